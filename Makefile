@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NOTEBOOKS ?= $(shell find nbs -name '*.ipynb' -not -path '*/.*' | sort)
+# One process a notebook: a shared one would leak state from page to page.
+EACH_NOTEBOOK = printf '%s\n' $(NOTEBOOKS) | OMP_NUM_THREADS=1 xargs -n 1 -P 2
+
+.PHONY: demo test lint export notebooks
+
+demo: .venv/runtime  ## Run the main job on real data
+	$(BIN)/python -m transqr
+
+test: .venv/dev  ## Run the tests and every notebook
+	$(BIN)/pytest -q
+	$(EACH_NOTEBOOK) $(BIN)/nbdev-test
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+export: .venv/dev  ## Write transqr/ afresh from the notebooks
+	$(BIN)/ruff format -q nbs
+	find transqr -name '*.py' -delete
+	$(BIN)/nbdev-export
+
+notebooks: export  ## Run the notebooks and store their outputs
+	$(EACH_NOTEBOOK) $(BIN)/nbdev-test --save
+	$(BIN)/nbdev-clean
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q uv
+
+.venv/runtime: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e .
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dask]' --group dev
+	touch $@
