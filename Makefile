@@ -27,6 +27,16 @@ notebooks: export  ## Run the notebooks and store their outputs
 	$(EACH_NOTEBOOK) $(BIN)/nbdev-test --save
 	$(BIN)/nbdev-clean
 
+.PHONY: bench
+bench: .venv/dev .venv-adelie/ready  ## Time transqr and its peers, and store the results
+	$(BIN)/python -m benchmarks.speed --save
+
+# adelie needs NumPy 1, so it lives apart.
+.venv-adelie/ready: | $(BIN)/uv
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python .venv-adelie
+	$(BIN)/uv pip install -q --python .venv-adelie/bin/python adelie==1.1.52
+	touch $@
+
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q uv

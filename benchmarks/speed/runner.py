@@ -1,0 +1,100 @@
+"""Hand each problem to the contestants' processes, and judge what comes back."""
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.optimality import exact_objective, violation
+from benchmarks.speed.problems import make_problem
+from benchmarks.speed.worker import Job
+
+ROOT = Path(__file__).parents[2]
+ADELIE_PYTHON = ROOT / ".venv-adelie/bin/python"
+ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+ENVIRONMENT = os.environ | dict.fromkeys(ONE_THREAD, "1")
+FIRST_FIT = """
+import numpy, transqr
+X = numpy.random.default_rng(0).normal(size=(200, 21))
+transqr.SmoothedQuantileRegressor().fit(X[:, 1:], X[:, 0] + X[:, 1])
+"""
+
+
+class Runner:
+    """Keeps one process for each peer, and one problem at a time in `folder`."""
+
+    def __init__(self, folder, cap):
+        self.folder, self.cap = Path(folder), cap
+        self.workers, self.recipe = {}, None
+
+    def close(self):
+        for worker in self.workers.values():
+            worker.communicate()
+
+    def __call__(self, run):
+        """The measurements of one run, as a dict."""
+        if run.task == "startup":
+            return self._start_up(run.variant)
+        self._write_problem(run)
+        X, y, *_, bandwidth = self.problem
+        quantile, kernel = run.recipe.quantile, run.recipe.kernel
+        if run.task == "exact":
+            bandwidth = 0.0
+        job = Job(run.task, quantile, bandwidth, kernel, run.layout, run.n_jobs, self.cap)
+        row = {"rows": len(X), "columns": X.shape[1]} | self._ask(run.peer, job)
+        if row["status"] == "ok":
+            fits = np.fromfile(self.folder / "fits").reshape(-1, X.shape[1] + 2)
+            row["checksum"] = zlib.crc32(fits)
+            if np.isfinite(fits[0, 0]):  # a transfer fit has no one alpha
+                row["violation"] = violation(X, y, fits, quantile, bandwidth, kernel)
+            if run.task == "exact":
+                row["objective"] = exact_objective(X, y, fits[0], quantile)
+        return row
+
+    def _write_problem(self, run):
+        if run.recipe != self.recipe:
+            self.recipe, self.problem = run.recipe, make_problem(run.recipe)
+            for name in ("X", "y", "domain"):
+                np.asarray(getattr(self.problem, name), float).T.tofile(self.folder / name)
+        alphas = self.problem.alphas
+        if run.task in ("single", "exact"):  # the last is fitted; adelie starts from the first
+            alphas = np.array([alphas[0], self.problem.single_alpha])
+        alphas.tofile(self.folder / "alphas")
+
+    def _start(self, peer):
+        python = ADELIE_PYTHON if peer == "adelie" else sys.executable
+        command = [python, "-m", "benchmarks.speed.worker", peer]
+        if peer == "conquer":
+            command = ["Rscript", "benchmarks/speed/peers/conquer.R"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        return subprocess.Popen([*command, self.folder], cwd=ROOT, env=ENVIRONMENT, **pipes)
+
+    def _ask(self, peer, job):
+        if peer not in self.workers:
+            self.workers[peer] = self._start(peer)
+        worker = self.workers[peer]
+        print(*job, file=worker.stdin, flush=True)
+        if reply := worker.stdout.readline():
+            seconds, peak = map(float, reply.split())
+            return {"status": "ok", "seconds": seconds, "peak_mb": peak / 1e6}
+        self.workers.pop(peer).communicate()
+        if worker.returncode == -signal.SIGALRM:
+            return {"status": "capped", "seconds": self.cap}
+        return {"status": "failed"}
+
+    def _start_up(self, variant):
+        code = "import sklearn, numba" if variant == "imports" else FIRST_FIT
+        environment = ENVIRONMENT | {"NUMBA_CACHE_DIR": str(self.folder / "numba")}
+
+        def seconds():
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=environment, check=True)
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+        repeats = 1 if variant == "first fit" else 3  # only the first finds the cache empty
+        return {"status": "ok", "seconds": min(seconds() for _ in range(repeats))}
