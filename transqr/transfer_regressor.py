@@ -68,6 +68,8 @@ n_jobs, verbose, random_state
     [1, 2]
     """
 
+    __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
+
     def __init__(
         self,
         quantile: float | ArrayLike = 0.5,
