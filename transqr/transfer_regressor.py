@@ -105,7 +105,10 @@ n_jobs, verbose, random_state
         self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
 
     def _chosen(self, labels: list[Hashable]) -> list[int] | None:
-        if isinstance(self.sources, str):
+        named = isinstance(self.sources, str)
+        valid = self.sources in ("detect", "all") if named else np.iterable(self.sources)
+        require(valid, "sources", "'detect', 'all' or a list of labels", self.sources)
+        if named:
             return None if self.sources == "detect" else list(range(1, len(labels)))
         return sorted({find_label(label, labels, "sources") for label in self.sources} - {0})
 
@@ -123,9 +126,6 @@ n_jobs, verbose, random_state
         """
         settings, quantiles = self._settings(stepwise=True)
         require_choice("method", self.method, METHODS)
-        named = isinstance(self.sources, str)
-        valid = self.sources in ("detect", "all") if named else np.iterable(self.sources)
-        require(valid, "sources", "'detect', 'all' or a list of labels", self.sources)
         options = {"cv": self.cv, "groups": groups, "random_state": self.random_state}
         sample, labels = make_domains(
             X, y, sample_domain, self.target, sample_weight=sample_weight, **options
