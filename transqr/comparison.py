@@ -28,8 +28,8 @@ from .settings import Settings, is_number, require, require_choice
 from .transfer import Transfer
 from .transfer_regressor import TransferQuantileRegressor
 from transqr.validation import (
-    _folds,
     make_domains,
+    make_folds,
     naming_columns,
     number_domains,
     warn_if_thin,
@@ -44,7 +44,8 @@ def without_fold(sample: Sample, fold: int, cv: Any, random_state: Any) -> Sampl
     starts = np.searchsorted(rows, sample.starts)
     if not isinstance(cv, Integral):
         cv = list(zip(sample.train[:, own], sample.test[:, own]))
-    folds = _folds(cv, random_state, sample.y[own], None, kept, starts)
+    codes = np.repeat(np.arange(starts.size - 1), np.diff(sample.starts))
+    folds = make_folds(cv, random_state, sample.y[:, None], sample.y, None, codes, rows)
     y, weights, offset = sample.y[rows], sample.weights[rows], sample.offset[rows]
     return Sample(sample.matrix.take(rows), y, weights, starts, *folds, offset)
 
@@ -158,8 +159,8 @@ def compare_transfer(
     """
     require("method" not in options, "method", "given as methods=[...]", options.get("method"))
     names, model = _with_yardsticks(methods), TransferQuantileRegressor(quantile, **options)
-    settings, levels = model._settings(stepwise=True)
-    folding = {"cv": model.cv, "random_state": model.random_state}
+    settings, levels = model._settings(X, stepwise=True)
+    folding = {"cv": model.cv, "random_state": settings.random_state}
     sample, labels = make_domains(
         X, y, sample_domain, target, sample_weight=sample_weight, groups=groups, **folding
     )

@@ -6,6 +6,7 @@
 __all__ = ['QuantilePath', 'sqr_path']
 
 # %% ../nbs/method/15_path.ipynb #d9c6c150
+from dataclasses import fields
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -14,12 +15,24 @@ from numpy.typing import ArrayLike
 
 from .design import effective_size
 from .jit import Floats
-from .settings import check_quantiles, check_settings, is_number, numbers, require
+from .limits import require_memory
+from transqr.settings import (
+    Settings,
+    check_quantiles,
+    check_settings,
+    is_number,
+    numbers,
+    require,
+    require_choice,
+)
 from .tuning import check_identified, pilot_scale
-from .validation import make_sample, naming_columns, warn_if_thin
+from .validation import make_sample, naming_columns, require_column_order, warn_if_thin
 from .workspace import Workspace, warn_if_unconverged
 
 # %% ../nbs/method/15_path.ipynb #5b8d1286
+_OPTIONS = tuple(field.name for field in fields(Settings) if field.name != "alpha")
+
+
 class QuantilePath(NamedTuple):
     """Models in the original units, a row for each alpha, largest alpha first."""
 
@@ -69,6 +82,9 @@ def sqr_path(
     array([0, 1])
     """
     require(is_number(quantile), "quantile", "one number between 0 and 1", quantile)
+    for name in options:
+        require_choice("Each option of sqr_path", name, _OPTIONS)
+    require_column_order(X, options.get("penalty_factor"))
     alphas = 50 if alphas is None else alphas
     count = int(alphas) if isinstance(alphas, Integral) else 0
     grid = np.ones(1) if count > 0 else numbers(alphas)
@@ -76,10 +92,10 @@ def sqr_path(
         grid is not None, "alphas", "a positive count or a sequence of numbers >= 0", alphas
     )
     settings = check_settings(dict(options, quantile=quantile, alpha=grid, bandwidth=bandwidth))
-    levels, sample = (
-        check_quantiles(quantile),
-        make_sample(X, y, sample_weight=sample_weight, cv=None),
-    )
+    levels = check_quantiles(quantile)
+    sample = make_sample(X, y, sample_weight=sample_weight, cv=None)
+    length = count or settings.alpha.size
+    require_memory(length, sample.matrix.shape[1], "The path", "Use fewer alphas.")
     warn_if_thin(sample, levels)
     with naming_columns(X):
         workspace = Workspace(sample, settings.fit_intercept)

@@ -14,13 +14,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import d2_pinball_score
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .jit import Floats
 from .matrix import apply
 from .quantiles import fit_quantiles, uncross
 from .settings import Settings, check_quantiles, check_settings, is_number, require
-from .validation import check_matrix, make_sample, naming_columns, warn_if_thin
+from transqr.validation import (
+    check_new_rows,
+    make_sample,
+    naming_columns,
+    remember_columns,
+    require_aligned,
+    require_column_order,
+    warn_if_thin,
+)
 from .workspace import Workspace
 
 # %% ../nbs/method/16_estimators.ipynb #7e6e5bd0
@@ -29,10 +36,14 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     quantile: Any
     cv: Any
+    penalty_factor: Any
     coef_: Floats
     intercept_: Any
+    # With routing on, an outer splitter's groups stay there unless the model asks for them.
+    __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
-    def _settings(self, stepwise: bool) -> tuple[Settings, Floats]:
+    def _settings(self, X: Any, stepwise: bool) -> tuple[Settings, Floats]:
+        require_column_order(X, self.penalty_factor)
         cv = self.cv
         valid = (
             int(cv) >= 2
@@ -45,7 +56,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _store(self, X: Any, by_quantile: list[dict[str, Any]]) -> Self:
         """Keep one quantile's results as they are; stack or list those of a sequence."""
-        validate_data(self, X, skip_check_array=True)
+        remember_columns(self, X)
         for name, first in by_quantile[0].items():
             values = [results[name] for results in by_quantile]
             stacked = (
@@ -61,14 +72,13 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         The shape is (n,) for one quantile. For a sequence it is (n, k), in the order given,
         and a higher quantile is never predicted below a lower one.
         """
-        check_is_fitted(self)
-        matrix = check_matrix(X, finite=True)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        matrix = check_new_rows(self, X)
         predictions = np.asarray(apply(matrix, self.coef_).T + self.intercept_)
         return predictions if predictions.ndim == 1 else uncross(predictions, self.quantiles_)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of check loss saved over the best constant, averaged over quantiles."""
+        require_aligned(X=X, y=y, sample_weight=sample_weight)
         predictions = self.predict(X)
         scores = [
             d2_pinball_score(y, column, alpha=level, sample_weight=sample_weight)
@@ -119,7 +129,7 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         Threads for the folds. Results do not depend on it.
     verbose : bool
         Show progress bars.
-    random_state : int, RandomState or None
+    random_state : int, RandomState, Generator or None
         Seeds the folds and the pivotal rule.
 
     Attributes
@@ -178,17 +188,12 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit to X (n, p) and y (n,). `groups` (n,) is passed to a grouped `cv` splitter."""
-        settings, quantiles = self._settings(stepwise=False)
-        cv = None if is_number(self.alpha) else self.cv
-        sample = make_sample(
-            X,
-            y,
-            sample_weight=sample_weight,
-            cv=cv,
-            groups=groups,
-            random_state=self.random_state,
-        )
+        """Fit to X (n, p) and y (n,). Rows with one label in `groups` (n,) share a fold."""
+        settings, quantiles = self._settings(X, stepwise=False)
+        rule = self.alpha if isinstance(self.alpha, str) else None
+        cv = None if is_number(self.alpha) or rule in ("pivotal", "bic") else self.cv
+        folds = {"cv": cv, "groups": groups, "random_state": settings.random_state}
+        sample = make_sample(X, y, sample_weight=sample_weight, **folds)
         warn_if_thin(sample, quantiles)
         with naming_columns(X):
             fits = fit_quantiles(Workspace(sample, self.fit_intercept), settings, quantiles)

@@ -122,11 +122,12 @@ n_jobs, verbose, random_state
     ) -> Self:
         """Fit to stacked X (n, p) and y (n,), whose rows `sample_domain` (n,) labels.
 
-        Without labels, every row is the target's. `groups` (n,) is for a grouped `cv`.
+        Without labels, every row is the target's. Rows with one label in `groups` (n,)
+        share a fold.
         """
-        settings, quantiles = self._settings(stepwise=True)
+        settings, quantiles = self._settings(X, stepwise=True)
         require_choice("method", self.method, METHODS)
-        options = {"cv": self.cv, "groups": groups, "random_state": self.random_state}
+        options = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
         sample, labels = make_domains(
             X, y, sample_domain, self.target, sample_weight=sample_weight, **options
         )
