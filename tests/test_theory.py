@@ -14,7 +14,7 @@ from transqr.eigenvalue import certified_eigenvalue, searched_eigenvalue
 from transqr.kernels import KERNELS
 from transqr.losses import LINKS, LOGISTIC, POISSON, least_squares
 from transqr.tail_bounds import Geometry, Smoothness
-from transqr.theory import bridge, curvature, lipschitz, population, run_checks, score
+from transqr.theory import bridge, curvature, lipschitz, population, rates, run_checks, score
 from transqr.theory.population import Population
 from transqr.theory.rules import Bound, Check, Rate, review
 
@@ -25,7 +25,7 @@ bandwidths = st.floats(0.05, 3)
 def test_every_result_passes_and_every_control_fails():
     results = run_checks(random_state=1)  # the notebooks use another seed
     assert list(results) == ["result", "passed", "control_rejected", "slack"]
-    assert results.result.nunique() == len(results) == 18
+    assert results.result.nunique() == len(results) == 21
     assert results[~(results.passed & results.control_rejected)].result.tolist() == []
     assert results.slack.between(0.999, 100).all()
 
@@ -86,6 +86,7 @@ def test_worked_remainder_bounds(order, a, b, c, tail):
     )
 
 
+SIZES = rates.Sizes(100, 300, contrast=9, sparsity=4, n_columns=np.e**4)  # a = 0.04, b = 0.01
 WORKED = {
     "Lemma 4.1": (chi.taylor_constants(Smoothness(1, 6, 2), 9), (1, 3)),
     "Lemma 4.2": (chi.gaussian_maximum_bound(1000), 5.51395),
@@ -109,6 +110,8 @@ WORKED = {
         score.gradient_change_bound(100, 5, 0.5, 2.0, radius=0.1, l1_radius=0.3),
         0.06 * sqrt(log(5)) + 0.02 * sqrt(log(100)) + log(100) / 100 + 0.2,
     ),
+    "Theorem 3.1": (rates.l1_transfer_rates(SIZES), (0.2**0.5 * 3 + 0.08**0.5, 0.4 + 6 * 0.1**0.5 + 9)),
+    "Theorem 3.2": (rates.l0_transfer_rates(SIZES), (1.4, 2.8)),
     "Proposition 3.1": (curvature.curvature_floor("3.1", 0.4), 0.00967883),
     "Proposition 3.2": (curvature.curvature_floor("3.2", 0.4, "triangular"), 0.004),
     "Proposition 3.3": (curvature.curvature_floor("3.3", 0.4, "epanechnikov"), 0.005625),

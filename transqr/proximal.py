@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import aslinearoperator
 from sklearn.utils import check_random_state
 
 from .jit import Floats, Indices, jit
@@ -135,15 +133,42 @@ def _working_set(coef: Floats, violations: Floats, intercept: bool) -> Indices:
     return np.flatnonzero(keep)
 
 
+class _Hessian(NamedTuple):
+    columns: Any
+    curvatures: Floats
+
+    def __matmul__(self, v: Floats) -> Any:
+        X, curvatures = self
+        if isinstance(X, np.ndarray):
+            return (curvatures * (X @ v)) @ X
+        return _sparse_product(X.data, X.indices, X.indptr, curvatures, v)
+
+
+@jit
+def _sparse_product(
+    data: Floats, rows: Indices, starts: Indices, curvatures: Floats, v: Floats
+) -> Floats:
+    shift, product = np.zeros(curvatures.size), np.empty(v.size)
+    for j in np.flatnonzero(v):  # unsigned indices spare Numba its test for negative ones
+        for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            shift[np.uint64(rows[at])] += data[at] * v[j]
+    shift *= curvatures
+    for j in range(v.size):
+        total = 0.0
+        for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            total += data[at] * shift[np.uint64(rows[at])]
+        product[j] = total
+    return product
+
+
 def _newton_point(columns: Any, curvatures: Floats, *model: Any) -> Floats:
     n, k = columns.shape
-    root = columns * np.sqrt(curvatures)[:, None]
-    if k <= 2 * n and not sparse.issparse(root):
+    if k <= 2 * n and isinstance(columns, np.ndarray):
+        root = columns * np.sqrt(curvatures)[:, None]
         hessian = root.T @ root
         return _minimise_model(hessian, 1 / np.maximum(hessian.diagonal(), 1e-300), *model)
-    product = aslinearoperator(root.T) @ aslinearoperator(root)
     steps = 1 / np.maximum(column_sizes(columns, curvatures) ** 2, 1e-300)
-    point: Floats = _minimise_model.py_func(product, steps, *model)  # type: ignore[attr-defined]
+    point: Floats = _minimise_model.py_func(_Hessian(columns, curvatures), steps, *model)  # type: ignore[attr-defined]
     return point
 
 

@@ -8,7 +8,7 @@ __all__ = ['run_checks']
 # %% ../../nbs/theory/00_checks.ipynb #2db3df15
 import pandas as pd
 
-from . import bridge, curvature, lasso, lipschitz, population, score
+from . import bridge, curvature, lasso, lipschitz, population, rates, score
 
 # %% ../../nbs/theory/00_checks.ipynb #daac861c
 def run_checks(random_state: int = 0) -> pd.DataFrame:
@@ -34,6 +34,9 @@ def run_checks(random_state: int = 0) -> pd.DataFrame:
         curvature.check_proposition_3_1(random_state),
         curvature.check_proposition_3_2(random_state),
         curvature.check_proposition_3_3(random_state),
+        rates.check_theorem_3_1(random_state),
+        rates.check_remark_3_1(random_state),
+        rates.check_theorem_3_2(random_state),
         lipschitz.check_theorem_2_1(random_state),
         lipschitz.check_corollary_2_2(random_state),
         lipschitz.check_theorem_2_3(random_state),
