@@ -122,11 +122,15 @@ class Solver:
         return np.where(alphas > 0, alphas, max(1e-3 * self._strongest, 1e-8))
 
     def stretches(self, alphas: Floats, longest: int = 50) -> Iterator[list[Solutions]]:
-        """Solve along decreasing `alphas`, yielding each problem's next verified stretch."""
+        """Solve along decreasing `alphas`, yielding each problem's next verified stretch.
+
+        A caller that may stop early should give a small `longest`, which shrinks further
+        as the models grow dear.
+        """
         self._last = self._null
         self._urge: Floats = self._first_urge
         cells = len(self.problems) * max(self.working.Z.shape[1], self._urge.size)
-        longest = max(1, min(longest, 2**21 // cells))
+        wary, longest = longest < alphas.size, max(1, min(longest, 2**21 // cells))
         typical = min(1.0, float(self.penalty.lasso.mean()) or 1.0)
         tolerances = self.tol * np.minimum(self.yardstick(typical * alphas), self._rough)
         done = 0
@@ -141,7 +145,9 @@ class Solver:
                 lassos, paths = paths, deepcopy(paths)
                 fixed = PENALTIES[self.penalty.shape] == "adaptive"
                 self._settle(self.penalty, paths, lassos if fixed else paths)
-            done = part.stop
+            done, size = part.stop, np.count_nonzero(self._last[0][0])
+            if wary and size * size > self._urge.size:
+                longest = min(longest, 2 if 8 * size < self.working.Z.shape[1] else 1)
             yield paths
 
     def _admit(self, urge: Floats, threshold: float) -> float:

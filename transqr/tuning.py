@@ -46,7 +46,7 @@ class _Curve:
             self.best, self.lowest = len(self.records), losses
         self.records.append((alpha, float(self.weights @ losses), self._error(losses), size))
         past, rise = len(self.records) - 1 - self.best, losses - self.lowest
-        if past < 3 or size < min(25, self.n / 4):
+        if past < 2 or size < min(25, self.n / 4):
             return False
         return bool(past >= 10 or self.weights @ rise > 2 * self._error(rise))
 
