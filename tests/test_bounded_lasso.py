@@ -18,9 +18,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from transqr.bounded_lasso import BoundedLasso
+from transqr import BoundedLasso, SmoothedQuantileRegressor
 from transqr.losses import Link, Loss
 from transqr.proximal import Penalty, prox
+from transqr.validation import FewTailRowsWarning
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(100, 5))
@@ -65,7 +66,7 @@ def fit(case, X=X, y=None, sample_weight=None, **options):
 
 @parametrize_with_checks(
     [
-        BoundedLasso(tol=1e-8),
+        BoundedLasso(),
         BoundedLasso("logistic", tol=1e-8, fit_intercept=True, standardize=True),
         BoundedLasso("poisson", tol=1e-8, radius=5, domain="box", fit_intercept=True),
         BoundedLasso("quantile", tol=1e-8, radius=5, bandwidth=0.5),
@@ -176,6 +177,15 @@ def test_units_of_y(case, factor, shift):
     assert_allclose((moved.predict(X) - shift) / factor, base.predict(X), atol=1e-5)
 
 
+@pytest.mark.parametrize("factor, shift", [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e9)])
+def test_the_default_quantile_fit_is_the_quantile_regressors(factor, shift):
+    options = {"quantile": 0.8, "alpha": 0.03, "fit_intercept": True, "standardize": True}
+    model = BoundedLasso("quantile", **options).fit(X, Y * factor + shift)
+    peer = SmoothedQuantileRegressor(**options).fit(X, Y)
+    assert model.bandwidth_ / factor == pytest.approx(peer.bandwidth_, rel=1e-4)
+    assert_allclose((model.predict(X) - shift) / factor, peer.predict(X), atol=1e-3)
+
+
 @each_loss
 def test_units_of_a_column(case):
     units = np.array([1e-12, 1e9, 1, 1, 1])
@@ -209,8 +219,9 @@ def test_collinear_columns_converge(case):
 @pytest.mark.parametrize(
     "y", [np.full(100, 3.0), np.zeros(100), COUNTS * (X[:, 2] > 0.8), np.minimum(COUNTS, 1)]
 )
-def test_degenerate_responses(case, y):
-    prediction = fit(case, y=y, fit_intercept=True).predict(X)
+@pytest.mark.parametrize("bandwidth", [0.5, "auto"])
+def test_degenerate_responses(case, y, bandwidth):
+    prediction = fit(case, y=y, fit_intercept=True, bandwidth=bandwidth).predict(X)
     assert np.abs(np.mean(prediction - y)) < (0.5 if case == "quantile" else 1e-4)
 
 
@@ -221,7 +232,8 @@ def test_tails_and_outliers(quantile, kernel):
     options = {"quantile": quantile, "kernel": kernel, "bandwidth": 0.05, "fit_intercept": True}
     inner = np.argmin(y) if quantile > 0.5 else np.argmax(y)
     wild = np.where(np.arange(100) == inner, y * 1e14, y)
-    base, moved = fit("quantile", y=y, **options), fit("quantile", y=wild, **options)
+    with pytest.warns(FewTailRowsWarning):
+        base, moved = fit("quantile", y=y, **options), fit("quantile", y=wild, **options)
     assert_allclose(moved.coef_, base.coef_, atol=1e-2)
     assert np.mean(y <= base.predict(X)) == pytest.approx(quantile, abs=0.04)
 
@@ -284,6 +296,41 @@ def test_containers_agree(convert, extras):
     assert len(prox.signatures) == 1
 
 
+@pytest.mark.parametrize("case", ["squared", "logistic"])
+def test_bad_tables_are_refused_by_name(case):
+    table, y = pd.DataFrame(X, columns=NAMES), pd.Series(CASES[case][1])
+    model = fit(case, table, y)
+    for call, cause in [
+        (lambda: fit(case, table.assign(c="text")), r"\['c'\].*Pipeline"),
+        (lambda: fit(case, table.assign(c=pd.Timestamp(0))), r"\['c'\].*Pipeline"),
+        (lambda: fit(case, table.assign(d=np.inf)), r"\['d'\].*Pipeline"),
+        (lambda: fit(case, table, y[::-1]), "another index"),
+        (lambda: fit(case, table, y.where(y.index > 0)), "y contains NaN"),
+        (lambda: fit(case, table, y[:50]), "100 rows, but y has 50"),
+        (lambda: fit(case, table, penalty_factor=table.std()[::-1]), "penalty_factor's index"),
+        (lambda: model.predict(table[NAMES[::-1]]), "same order"),
+        (lambda: model.predict(table.assign(e=np.nan)), r"\['e'\]"),
+        (lambda: model.score(table, y[::-1]), "another index"),
+        (lambda: model.guarantee(table.assign(e=np.nan), sparsity=1), r"\['e'\]"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            call()
+
+
+@pytest.mark.parametrize("dtype", ["str", "category", "boolean", "Int64"])
+def test_labels_of_any_type_agree_and_missing_ones_are_refused(dtype):
+    y = pd.Series(LABELS).astype(int).astype(dtype)
+    assert_array_equal(fit("logistic", y=y).coef_, fit("logistic").coef_)
+    with pytest.raises(ValueError, match=r"missing labels|NaN"):
+        fit("logistic", y=y.where(y.index > 0))
+
+
+def test_a_large_model_runs_uncompiled_and_agrees():
+    design = np.random.default_rng(1).normal(size=(1500, 700))
+    y = design.sum(axis=1)
+    assert_allclose(BoundedLasso(alpha=0).fit(design, y).coef_, 1, atol=1e-5)
+
+
 def test_small_shapes_and_labels():
     model = fit("logistic", X[:, :1], np.where(LABELS, "yes", "no"))
     assert model.coef_.shape == (1,)
@@ -307,6 +354,8 @@ def test_small_shapes_and_labels():
         ({"penalty_factor": [1, 1]}, "penalty_factor"),
         ({"penalty_factor": [1, 1, 1, 1, -1]}, "penalty_factor"),
         ({"n_starts": 0}, "n_starts"),
+        ({"fit_intercept": "no"}, "fit_intercept"),
+        ({"random_state": -1}, "random_state"),
         ({"loss": "poisson"}, "y must be 0 or more"),
         ({"loss": "logistic"}, "continuous"),
         (

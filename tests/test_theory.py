@@ -110,7 +110,10 @@ WORKED = {
         score.gradient_change_bound(100, 5, 0.5, 2.0, radius=0.1, l1_radius=0.3),
         0.06 * sqrt(log(5)) + 0.02 * sqrt(log(100)) + log(100) / 100 + 0.2,
     ),
-    "Theorem 3.1": (rates.l1_transfer_rates(SIZES), (0.2**0.5 * 3 + 0.08**0.5, 0.4 + 6 * 0.1**0.5 + 9)),
+    "Theorem 3.1": (
+        rates.l1_transfer_rates(SIZES),
+        (0.2**0.5 * 3 + 0.08**0.5, 0.4 + 6 * 0.1**0.5 + 9),
+    ),
     "Theorem 3.2": (rates.l0_transfer_rates(SIZES), (1.4, 2.8)),
     "Proposition 3.1": (curvature.curvature_floor("3.1", 0.4), 0.00967883),
     "Proposition 3.2": (curvature.curvature_floor("3.2", 0.4, "triangular"), 0.004),

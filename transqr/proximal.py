@@ -132,7 +132,7 @@ def _working_set(coef: Floats, violations: Floats, intercept: bool) -> Indices:
     keep[candidates[np.argsort(-violations[candidates])[:room]]] = True
     return np.flatnonzero(keep)
 
-
+# %% ../nbs/method/21_proximal.ipynb #5c28c85f
 class _Hessian(NamedTuple):
     columns: Any
     curvatures: Floats
@@ -153,11 +153,11 @@ def _sparse_product(
         for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
             shift[np.uint64(rows[at])] += data[at] * v[j]
     shift *= curvatures
-    for j in range(v.size):
+    for k in range(v.size):
         total = 0.0
-        for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+        for at in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
             total += data[at] * shift[np.uint64(rows[at])]
-        product[j] = total
+        product[k] = total
     return product
 
 
@@ -166,10 +166,15 @@ def _newton_point(columns: Any, curvatures: Floats, *model: Any) -> Floats:
     if k <= 2 * n and isinstance(columns, np.ndarray):
         root = columns * np.sqrt(curvatures)[:, None]
         hessian = root.T @ root
-        return _minimise_model(hessian, 1 / np.maximum(hessian.diagonal(), 1e-300), *model)
-    steps = 1 / np.maximum(column_sizes(columns, curvatures) ** 2, 1e-300)
-    point: Floats = _minimise_model.py_func(_Hessian(columns, curvatures), steps, *model)  # type: ignore[attr-defined]
-    return point
+        diagonal = hessian.diagonal()
+    else:
+        hessian, diagonal = (
+            _Hessian(columns, curvatures),
+            column_sizes(columns, curvatures) ** 2,
+        )
+    small = k <= 600 and isinstance(hessian, np.ndarray)
+    minimise = _minimise_model if small else _minimise_model.py_func  # type: ignore[attr-defined]
+    return minimise(hessian, 1 / np.maximum(diagonal, 1e-300), *model)
 
 
 def column_sizes(X: Any, weights: Floats) -> Floats:

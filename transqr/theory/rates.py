@@ -129,7 +129,7 @@ def check_theorem_3_1(random_state: int = 0) -> Check:
     """Algorithm 1's errors, against the target's rows, the source's rows and the contrast."""
     rng, rates = np.random.default_rng(random_state), l1_transfer_rates
     path = [Sizes(n, 4 * n, 5 * _unit(n)) for n in (100, 250, 640, 1600)]
-    by_target = _claims("n_target", path, *_sweep(rng, path, ["l1"]), [*map(rates, path)])
+    by_target = _claims("n_target", path, _sweep(rng, path, ["l1"])[0], [*map(rates, path)])
     fixed = [sizes._replace(contrast=path[0].contrast) for sizes in path]
     (pooled,) = _sweep(rng, fixed, ["pooled"])
 
@@ -139,7 +139,7 @@ def check_theorem_3_1(random_state: int = 0) -> Check:
 
     path = [Sizes(1000, 8000, count * _unit(1000), sparsity=16) for count in (1, 3, 7, 16)]
     powers = [(sqrt(sizes.contrast), sizes.contrast) for sizes in path]
-    by_contrast = _claims("contrast", path, *_sweep(rng, path, ["l1"]), powers)
+    by_contrast = _claims("contrast", path, _sweep(rng, path, ["l1"])[0], powers)
     controls = [
         *_controls(by_target, "pooled, m fixed", observed=pooled),
         *_controls(by_source, "target only", observed=alone),
