@@ -5,7 +5,7 @@ from scipy import sparse, stats
 from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import GroupKFold, KFold
 
-from transqr import TransferQuantileRegressor, compare_transfer
+from transqr import TargetKFold, TransferQuantileRegressor, compare_transfer
 from transqr.comparison import without_fold
 from transqr.datasets import make_transfer_regression
 from transqr.methods import METHODS
@@ -83,6 +83,13 @@ def test_copies_of_a_row_in_one_group_add_no_certainty():
     once = compare(groups=np.arange(len(Y)), tol=1e-8, **fixed)
     doubled = compare(X[twice], Y[twice], DOMAIN[twice], groups=twice, tol=1e-8, **fixed)
     pd.testing.assert_frame_equal(doubled, once, atol=1e-6)
+
+
+def test_domains_given_as_groups_do_not_make_the_target_one_observation():
+    pd.testing.assert_frame_equal(
+        compare(cv=TargetKFold(target=0), groups=DOMAIN),
+        compare(cv=KFold(shuffle=True, random_state=0)),
+    )
 
 
 def test_weights_count_in_the_scores_and_zero_drops_a_row():

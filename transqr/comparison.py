@@ -101,6 +101,8 @@ def _clusters(groups: Any, sample_domain: Any, target: Hashable, sample_weight: 
     """The group of each of the target's rows that a `Sample` keeps."""
     codes = pd.factorize(np.ravel(groups), use_na_sentinel=False)[0]
     own = number_domains(sample_domain, target, codes.size)[0] == 0
+    if np.ptp(codes[own]) == 0:  # the groups are the domains, as `TargetKFold` takes them
+        codes = np.arange(codes.size)
     return np.asarray(
         codes[own if sample_weight is None else own & (np.ravel(sample_weight) > 0)]
     )

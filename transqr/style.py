@@ -6,11 +6,14 @@
 __all__ = ['BLUE', 'ORANGE', 'GREEN', 'RED', 'PURPLE', 'SKY', 'GREY', 'COLORS', 'STYLE']
 
 # %% ../nbs/library/21_style.ipynb #df32ee13
+from typing import Any
+
+# %% ../nbs/library/21_style.ipynb #cfafa9e4
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#666666"
 COLORS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "axes.prop_cycle": f"cycler('color', {[color[1:] for color in COLORS]})",
     "axes.spines.right": False,
     "axes.spines.top": False,
