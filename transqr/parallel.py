@@ -6,10 +6,11 @@
 __all__ = ['each']
 
 # %% ../nbs/library/14_parallel.ipynb #79f6a177
+import warnings
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
 from .settings import Settings
@@ -18,10 +19,31 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 # %% ../nbs/library/14_parallel.ipynb #5173d252
+class _Job:
+    def __init__(self, work: Callable[[Any], Any], remote: bool = False) -> None:
+        self.work, self.remote = work, remote
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Job, (self.work, True)
+
+    def __sizeof__(self) -> int:
+        return 2**20  # the Dask backend sends an argument only once if it looks large
+
+    def run(self, item: Any) -> tuple[Any, list[Any]]:
+        if not self.remote:
+            return self.work(item), []
+        with parallel_config("sequential"), warnings.catch_warnings(record=True) as raised:
+            return self.work(item), raised
+
+
 def each(
     work: Callable[[_Item], _Result], items: Sequence[_Item], settings: Settings, doing: str
 ) -> list[_Result]:
-    """``[work(item) for item in items]``, on `settings.n_jobs` threads."""
+    """``[work(item) for item in items]``, on `settings.n_jobs` threads or joblib's backend."""
     shown = tqdm(items, desc=doing, leave=False) if settings.verbose else items
-    tasks = (delayed(work)(item) for item in shown)
-    return list(Parallel(settings.n_jobs, prefer="threads", pre_dispatch="n_jobs")(tasks))
+    job, pool = _Job(work), Parallel(settings.n_jobs, prefer="threads", pre_dispatch="n_jobs")
+    answers = pool(delayed(_Job.run)(job, item) for item in shown)
+    for _, raised in answers:
+        for warning in raised:
+            warnings.warn(warning.message, stacklevel=2)
+    return [result for result, _ in answers]

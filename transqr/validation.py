@@ -65,8 +65,14 @@ def require_numeric(X: Any) -> None:
         raise ValueError(f"X has masked cells. Impute or drop them first. {_HOW_TO}")
 
 # %% ../nbs/library/13_validation.ipynb #7028ecf9
+def _is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.")
+
+
 def _as_array(X: Any) -> Any:
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return X
+    if _is_dask(X):
         return X
     require_numeric(X)
     formats, dtypes = ["csr", "csc"], [np.float64, np.float32]
@@ -75,7 +81,9 @@ def _as_array(X: Any) -> Any:
 
 def check_matrix(X: Any, finite: bool = False) -> Matrix:
     """X as a `Matrix`. A fit needs no `finite`: it finds such cells as it standardises."""
-    matrix = as_matrix(_as_array(X))
+    if _is_dask(X):
+        from transqr.cluster import Cluster  # Dask is an extra
+    matrix = Cluster.of(X) if _is_dask(X) else as_matrix(_as_array(X))
     if finite:
         _require_finite(X, matrix)
     return matrix
