@@ -22,7 +22,13 @@ def _narrow(Z: Floats, problem: Problem, limits: Floats, path: Solutions, at: in
     counted, blank = problem.weights > 0, np.zeros(limits.size)
     fit = path.coefs[at] @ Z + np.repeat(path.intercepts[at], np.diff(problem.starts))
     sizes = np.abs(problem.y - fit)[counted]
-    bandwidth = float(np.quantile(sizes, 0.75) or sizes.max() or 1.0) / 2
+    rounding = 1e-12 * np.abs(problem.y).max() or 1.0  # residuals below this are ties
+    bandwidth = (
+        float(
+            np.quantile(sizes[sizes > rounding], 0.75) if sizes.max() > rounding else rounding
+        )
+        / 2
+    )
     lasso, before = Penalty(0, limits, blank, blank), 2 * sizes.size
     unit = path._replace(alphas=np.ones_like(path.alphas))
     for _ in range(30):

@@ -25,7 +25,7 @@ from transqr.settings import (
     require,
     require_choice,
 )
-from .tuning import check_identified, pilot_scale
+from .tuning import check_identified, pilot_scale, widening
 from .validation import make_sample, naming_columns, require_column_order, warn_if_thin
 from .workspace import Workspace, warn_if_unconverged
 
@@ -100,16 +100,28 @@ def sqr_path(
     with naming_columns(X):
         workspace = Workspace(sample, settings.fit_intercept)
     check_identified(workspace, settings)
-    n, scale = effective_size(sample.weights), pilot_scale(workspace, settings)
+    scale = pilot_scale(workspace, settings)
+    while True:
+        path, residuals = _follow(workspace, settings, scale, count)
+        missed = settings.bandwidth == "auto" and not path.kkt_violations.max() <= settings.tol
+        if not (missed and (factor := widening(workspace, residuals, path.bandwidth))):
+            warn_if_unconverged(path.kkt_violations.max(), settings)
+            return path
+        scale *= factor
+
+# %% ../nbs/method/15_path.ipynb #606ebaa2
+def _follow(
+    workspace: Workspace, settings: Settings, scale: float, count: int
+) -> tuple[QuantilePath, Floats]:
+    """The path along `count` alphas, or with 0 along those given; and its last residuals."""
+    n = effective_size(workspace.sample.weights)
     h = workspace.bandwidth(settings, scale, n)
     solver = workspace.solver(settings, [workspace.problem(settings, h)], scale)
-    grid = -np.sort(-settings.alpha)
+    grid, parts = -np.sort(-settings.alpha), []
     if count:
-        grid = max(solver.alpha_max, 1e-8) * np.geomspace(
-            1, 1e-3 if n > workspace.p else 0.1, count
-        )
-    parts = [(*workspace.models(path), path.violations) for (path,) in solver.stretches(grid)]
+        grid = solver.alpha_max * np.geomspace(1, 1e-3 if n > workspace.p else 0.1, count)
+    for (stretch,) in solver.stretches(grid):
+        parts.append((*workspace.models(stretch), stretch.violations))
     coefs, intercepts, violations = map(np.concatenate, zip(*parts))
     violations /= solver.yardstick(grid)
-    warn_if_unconverged(violations.max(), settings)
-    return QuantilePath(grid, coefs, intercepts[:, 0], h, violations)
+    return QuantilePath(grid, coefs, intercepts[:, 0], h, violations), stretch.residuals[-1]

@@ -116,6 +116,8 @@ class Solver:
         self._first_urge, self._strongest = pull * self.per_alpha, float(pull.max())
         ridged = 1e-2 * self.penalty.ridge * self.penalty.knot  # a ridge alone zeroes nothing
         self.alpha_max = float(np.max(pull / np.where(held, np.maximum(lasso, ridged), np.inf)))
+        if pull[held].max(initial=0) < 1e-6 * self._rough:  # rounding: nothing ever enters
+            self.alpha_max = 1.0
 
     def yardstick(self, alphas: Floats) -> Floats:
         """What `tol` and the reported violation are relative to."""
