@@ -21,13 +21,13 @@ def compare(X=X, y=Y, domain=DOMAIN, **options):
     return compare_transfer(X, y, domain, **{"target": 0, "methods": ["l1"], **options})
 
 
-def refit_by_hand(method, quantile):
+def refit_by_hand(method, quantile, groups=None):
     predictions = np.empty((len(Y), *np.shape(quantile)))
-    for test in make_sample(X, Y, DOMAIN, 0).test[:, : OWN.size]:
+    for test in make_sample(X, Y, DOMAIN, 0, groups=groups).test[:, : OWN.size]:
         weights = np.ones(len(Y))
         weights[OWN[test]] = 0
         model = TransferQuantileRegressor(quantile, target=0, method=method)
-        predictions[OWN[test]] = model.fit(X, Y, DOMAIN, weights).predict(X[OWN[test]])
+        predictions[OWN[test]] = model.fit(X, Y, DOMAIN, weights, groups).predict(X[OWN[test]])
     return predictions[OWN]
 
 
@@ -60,6 +60,12 @@ def test_several_quantiles_are_scored_as_the_estimator_predicts_them():
     np.testing.assert_allclose(table["held_out_loss"], expected, atol=1e-8)
 
 
+def test_groups_stay_whole_in_the_inner_folds_too():
+    groups = [f"patient {k % 12}" for k in range(len(Y))]
+    expected = mean_pinball_loss(Y[OWN], refit_by_hand("l1", 0.5, groups))
+    assert compare(groups=groups).loc["l1", "held_out_loss"] == pytest.approx(expected)
+
+
 def test_the_unconditional_row_is_the_training_rows_quantile():
     y, folds = Y[OWN], KFold(6)
     errors = [y[test] - np.median(y[train]) for train, test in folds.split(y)]
@@ -72,7 +78,7 @@ def test_a_training_sample_is_a_view_without_the_held_out_responses(cv):
     wide = np.tile(X, 400)
     sample = make_sample(wide, Y, DOMAIN, 0, cv=cv)
     for fold, test in enumerate(sample.test[:, : OWN.size]):
-        training = without_fold(sample, fold, cv, 0)
+        training = without_fold(sample, fold, None, cv, 0)
         assert sorted(training.y) == sorted(np.delete(Y, OWN[test]))
         assert np.shares_memory(training.matrix.X, wide)
 

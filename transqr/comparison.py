@@ -36,7 +36,9 @@ from transqr.validation import (
 )
 
 # %% ../nbs/method/40_comparison.ipynb #c0b7bc5a
-def without_fold(sample: Sample, fold: int, cv: Any, random_state: Any) -> Sample:
+def without_fold(
+    sample: Sample, fold: int, groups: Indices | None, cv: Any, random_state: Any
+) -> Sample:
     """All of the sources' rows, and the target's rows that train in `fold`."""
     own = sample.rows(0)
     kept = sample.train[fold, own]
@@ -45,7 +47,7 @@ def without_fold(sample: Sample, fold: int, cv: Any, random_state: Any) -> Sampl
     if not isinstance(cv, Integral):
         cv = list(zip(sample.train[:, own], sample.test[:, own]))
     codes = np.repeat(np.arange(starts.size - 1), np.diff(sample.starts))
-    folds = make_folds(cv, random_state, sample.y[:, None], sample.y, None, codes, rows)
+    folds = make_folds(cv, random_state, sample.y[:, None], sample.y, groups, codes, rows)
     y, weights, offset = sample.y[rows], sample.weights[rows], sample.offset[rows]
     return Sample(sample.matrix.take(rows), y, weights, starts, *folds, offset)
 
@@ -97,15 +99,11 @@ def score(
     }
 
 # %% ../nbs/method/40_comparison.ipynb #2a0385ca
-def _clusters(groups: Any, sample_domain: Any, target: Hashable, sample_weight: Any) -> Indices:
-    """The group of each of the target's rows that a `Sample` keeps."""
+def _number_groups(groups: Any, sample_domain: Any, target: Hashable, weights: Any) -> Indices:
+    """The group of each row that a `Sample` keeps, in its order."""
     codes = pd.factorize(np.ravel(groups), use_na_sentinel=False)[0]
-    own = number_domains(sample_domain, target, codes.size)[0] == 0
-    if np.ptp(codes[own]) == 0:  # the groups are the domains, as `TargetKFold` takes them
-        codes = np.arange(codes.size)
-    return np.asarray(
-        codes[own if sample_weight is None else own & (np.ravel(sample_weight) > 0)]
-    )
+    order = np.argsort(number_domains(sample_domain, target, codes.size)[0], kind="stable")
+    return np.asarray(codes[order if weights is None else order[np.ravel(weights)[order] > 0]])
 
 
 def _with_yardsticks(methods: Sequence[str] | str | None) -> list[str]:
@@ -173,7 +171,9 @@ def compare_transfer(
     )
     warn_if_thin(sample, levels)
     quiet, folds = replace(settings, n_jobs=None, verbose=0), range(len(own.test))
-    trainings = [without_fold(sample, fold, **folding) for fold in folds]
+    if groups is not None:
+        groups = _number_groups(groups, sample_domain, target, sample_weight)
+    trainings = [without_fold(sample, fold, groups, **folding) for fold in folds]
 
     def held_out(task: tuple[str, int]) -> Floats:
         method, fold = task
@@ -186,11 +186,8 @@ def compare_transfer(
         parts = each(held_out, list(product(names, folds)), settings, "comparing methods")
     residuals = dict(zip(names, np.concatenate(parts).reshape(len(names), -1, levels.size)))
     rows, alone = np.nonzero(own.test)[1], residuals["target_only"]
-    clusters = (
-        rows
-        if groups is None
-        else _clusters(groups, sample_domain, target, sample_weight)[rows]
-    )
+    # A target that is all one group was divided by rows.
+    clusters = rows if groups is None or not np.ptp(groups[: own.y.size]) else groups[rows]
     table = pd.DataFrame(
         [
             score(residuals[name][:, k], alone[:, k], level, own.weights[rows], clusters)
