@@ -23,4 +23,5 @@ def test_methods_learn_the_targets_own_level_and_are_compared_on_the_same_rows()
     ratios = relative_loss(results, "unconditional", "table")["toy"]
     assert ratios["unconditional"] == 1
     assert ratios["l1_all"] == pytest.approx(results.loss[1] / results.loss[0])
-    assert ratios["l1_all"] < 0.4 and ratios["boosting"] < 1
+    assert ratios["l1_all"] < 0.4
+    assert results.loss.max() < 5  # missing the target's shift of 20 would cost about 10
