@@ -27,7 +27,10 @@ notebooks: export  ## Run the notebooks and store their outputs
 	$(EACH_NOTEBOOK) $(BIN)/nbdev-test --save
 	$(BIN)/nbdev-clean
 
-.PHONY: bench
+.PHONY: accuracy experiments bench
+accuracy experiments: .venv/dev  ## Run a simulation, or resume it, and store its table
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$@ $(OPTIONS)
+
 bench: .venv/dev .venv-adelie/ready  ## Time transqr and its peers, and store the results
 	$(BIN)/python -m benchmarks.speed --save
 

@@ -7,6 +7,7 @@ examples:
 """
 
 import argparse
+import os
 import re
 import shlex
 import shutil
@@ -42,7 +43,7 @@ def parse_arguments():
     add("--peers", nargs="+", choices=PEERS, default=PEERS)
     add("--match", default="", help="keep runs whose 'case task who' matches this pattern")
     add("--skip", default="^$", help="drop runs that match this pattern")
-    add("--cap", type=float, default=20, help="seconds allowed to a call in Python (20)")
+    add("--cap", type=float, default=20, help="processor seconds for a call in Python (20)")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--save", action="store_true", help="replace these suites' results")
     output.add_argument(
@@ -115,6 +116,7 @@ def save(results, suite, peers):
     header = {
         "command": shlex.join(["python", "-m", "benchmarks.speed", *sys.argv[1:]]),
         "hardware": f"{processors[0]}, {len(processors)} cores",
+        "load": f"{os.getloadavg()[0]:.1f}",  # about 1 when nothing else is running
         "software": ", ".join([*peers.values(), *libraries]),
     }
     for column in ("seconds", "peak_mb", "violation"):

@@ -45,12 +45,14 @@ class Runner:
         quantile, kernel = run.recipe.quantile, run.recipe.kernel
         if run.task == "exact":
             bandwidth = 0.0
-        job = Job(run.task, quantile, bandwidth, kernel, run.layout, run.n_jobs, self.cap)
+        job = Job(
+            run.task, quantile, bandwidth, kernel, run.layout, run.n_jobs, run.calls, self.cap
+        )
         row = {"rows": len(X), "columns": X.shape[1]} | self._ask(run.peer, job)
         if row["status"] == "ok":
             fits = np.fromfile(self.folder / "fits").reshape(-1, X.shape[1] + 2)
             row["checksum"] = zlib.crc32(fits)
-            if np.isfinite(fits[0, 0]):  # a transfer fit has no one alpha
+            if np.isfinite(fits[0, 0]):  # a transfer fit, or nine fits, have no one alpha
                 row["violation"] = violation(X, y, fits, quantile, bandwidth, kernel)
             if run.task == "exact":
                 row["objective"] = exact_objective(X, y, fits[0], quantile)
@@ -83,7 +85,7 @@ class Runner:
             seconds, peak = map(float, reply.split())
             return {"status": "ok", "seconds": seconds, "peak_mb": peak / 1e6}
         self.workers.pop(peer).communicate()
-        if worker.returncode == -signal.SIGALRM:
+        if worker.returncode == -signal.SIGPROF:
             return {"status": "capped", "seconds": self.cap}
         return {"status": "failed"}
 

@@ -19,12 +19,13 @@ SECTION_4_1 = Recipe(rows=200, sources=10)
 
 class Run(NamedTuple):
     case: str
-    task: str  # one of TASKS, "exact", a transfer method, "product" or a start-up step
+    task: str  # one of TASKS, "exact", "deciles", "startup" or a transfer method
     recipe: Recipe
     peer: str = "transqr"
     variant: str = ""  # tells apart one peer's runs in a case
     layout: str = "C"  # "C", "F" or "frame"; adelie and conquer always get their best, "F"
     n_jobs: int = 0  # when set, the clock is the wall's; otherwise it is the processor's
+    calls: int = 1  # how many calls to `fit` share the nine deciles
 
 
 def _race(recipes, tasks=TASKS, peers=("transqr", "adelie"), layout="C"):
@@ -56,6 +57,16 @@ def transfer():
         Run(case, method, recipe, peer)
         for (case, recipe), method in product(recipes.items(), ("l1", "auto"))
         for peer in ("transqr", "conquer")
+    ]
+
+
+def quantiles():
+    """The nine deciles with the default tuning, in one call and in nine."""
+    recipes = {"200x500": Recipe(200), "1700x500": Recipe(), "section 4.1": SECTION_4_1}
+    return [
+        Run(case, "deciles", recipe, variant=variant, calls=calls)
+        for case, recipe in recipes.items()
+        for variant, calls in (("one call", 1), ("nine calls", 9))
     ]
 
 
@@ -124,7 +135,6 @@ def startup():
     ]
 
 
-SUITES = {
-    suite.__name__: suite
-    for suite in (protocol, passes, transfer, exact, threads, variety, tables, growth, startup)
-}
+RACES = (protocol, variety, tables, transfer, exact)  # against peers
+COSTS = (passes, quantiles, threads, growth, startup)  # against ourselves, or a floor
+SUITES = {suite.__name__: suite for suite in (*RACES, *COSTS)}

@@ -7,6 +7,7 @@ and the peak bytes; the fit goes to the folder. peers/conquer.R answers in the s
 import ctypes
 import importlib
 import re
+import resource
 import signal
 import sys
 import time
@@ -24,21 +25,27 @@ class Job(NamedTuple):
     kernel: str
     layout: str
     n_jobs: int
-    cap: float  # seconds allowed to one call
+    calls: int
+    cap: float  # processor seconds allowed to one call
 
 
 def _resident_bytes(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
+def _processor_seconds():
+    """While the cap's timer runs, `time.process_time` only moves in ticks of milliseconds."""
+    return sum(resource.getrusage(resource.RUSAGE_SELF)[:2])
+
+
 def _timed(call, job):
-    clock = time.perf_counter if job.n_jobs else time.process_time
+    clock = time.perf_counter if job.n_jobs else _processor_seconds
     # The signal ends the process, which is the only way to stop compiled code.
-    signal.setitimer(signal.ITIMER_REAL, job.cap)
+    signal.setitimer(signal.ITIMER_PROF, job.cap)
     start = clock()
     result = call()
     seconds = clock() - start
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.setitimer(signal.ITIMER_PROF, 0)
     return seconds, result
 
 

@@ -26,4 +26,13 @@ def prepare(job, X, y, domain, alphas):
         ).fit(X, y, sample_domain=domain)
         return np.nan, model.intercept_, model.coef_
 
-    return {"path": path, "l1": transfer, "auto": transfer}.get(job.task, fit)
+    def deciles():
+        for levels in np.split(np.arange(1, 10) / 10, job.calls):
+            if domain.any():
+                model = transqr.TransferQuantileRegressor(levels, target=0).fit(X, y, domain)
+            else:
+                model = transqr.SmoothedQuantileRegressor(levels).fit(X, y)
+        return np.nan, model.intercept_[-1], model.coef_[-1]
+
+    tasks = {"path": path, "l1": transfer, "auto": transfer, "deciles": deciles}
+    return tasks.get(job.task, fit)
