@@ -1,14 +1,17 @@
 """Time BoundedLasso's logistic fit beside scikit-learn's, at equal accuracy.
 
 Each solver gets the loosest tolerance at which its objective is within a relative 1e-6 of
-the best that any of them finds. Its time is the least of five fits, in CPU seconds on one
-thread. A blank means that no tolerance was accurate enough within ten seconds a fit.
+the best that any of them finds. Its time is the least of five fits (two, if slow), in CPU
+seconds on one thread.
+A blank means that no tolerance was accurate enough within a second a fit.
 
     python -m benchmarks.bounded_lasso
 """
 
+import re
 import time
 import warnings
+from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 
@@ -19,7 +22,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from transqr.bounded_lasso import BoundedLasso
+from transqr import BoundedLasso
 
 RESULTS = Path(__file__).parent / "results" / "bounded_lasso.csv"
 SHAPES = [(200, 500, 1), (1000, 100, 1), (1000, 5000, 1), (50_000, 50, 1), (5000, 5000, 0.01)]
@@ -52,24 +55,28 @@ def run(solver, X, y, alpha, tol):
 def time_to_reach(goal, *fit):
     for tol in 10 ** -np.arange(1, 9, 0.5):
         seconds, objective = run(*fit, tol)
-        if seconds > 10:
-            break
         if objective <= goal:
-            return min(seconds, *(run(*fit, tol)[0] for _ in range(4)))
+            return min(seconds, *(run(*fit, tol)[0] for _ in range(4 if seconds < 0.1 else 1)))
+        if seconds > 1:
+            break
     return np.nan
 
 
 def main():
     warnings.simplefilter("ignore", ConvergenceWarning)  # accuracy is measured, not trusted
-    rng, rows = np.random.default_rng(1), []
+    rng, rows = np.random.default_rng(1000), []
     for (n, p, density), share in product(SHAPES, (0.2, 0.02)):
         X, y = draw(n, p, density, rng)
         alpha = share * np.abs((y - 0.5) @ X).max() / n
-        best = min(run(solver, X, y, alpha, 1e-7)[1] for solver in SOLVERS[:2])
+        best = min(run(solver, X, y, alpha, 1e-6)[1] for solver in SOLVERS[:2])
         seconds = {s: time_to_reach(best * (1 + 1e-6), s, X, y, alpha) for s in SOLVERS}
         rows.append({"n": n, "p": p, "density": density, "alpha_share": share} | seconds)
         print(rows[-1], flush=True)
-    pd.DataFrame(rows).to_csv(RESULTS, index=False, float_format="%.3g")
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    software = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "numba"))
+    table = pd.DataFrame(rows).to_csv(index=False, float_format="%.3g")
+    RESULTS.parent.mkdir(exist_ok=True)
+    RESULTS.write_text(f"# hardware: {processor}\n# software: {software}\n{table}")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,22 @@ from numpy.testing import assert_allclose
 from oracles import reference_loss, reference_slope
 from scipy import optimize, special
 
-from transqr import guarantee
+from transqr import guarantee, transfer
 from transqr import tail_bounds as chi
 from transqr.eigenvalue import certified_eigenvalue, searched_eigenvalue
 from transqr.kernels import KERNELS
 from transqr.losses import LINKS, LOGISTIC, POISSON, least_squares
 from transqr.tail_bounds import Geometry, Smoothness
-from transqr.theory import bridge, curvature, lipschitz, population, rates, run_checks, score
+from transqr.theory import (
+    bridge,
+    curvature,
+    lipschitz,
+    population,
+    rates,
+    remainder,
+    run_checks,
+    score,
+)
 from transqr.theory.population import Population
 from transqr.theory.rules import Bound, Check, Rate, review
 
@@ -34,7 +43,7 @@ def test_every_result_passes_and_every_control_fails():
     "module, name, factor, check",
     [
         (chi, "score_bound", 0.6, lipschitz.check_corollary_2_2),
-        (chi, "gaussian_maximum_bound", 0.8, lipschitz.check_lemma_4_2),
+        (chi, "gaussian_maximum_bound", 0.8, remainder.check_lemma_4_2),
         (population, "smoothing_bias_bound", 0.95, population.check_lemma_a_3),
         (population, "pooling_bias_bound", 0.3, population.check_lemma_a_1),
         (curvature, "curvature_floor", 20, curvature.check_proposition_3_2),
@@ -45,6 +54,12 @@ def test_a_wrong_formula_fails_its_check(monkeypatch, module, name, factor, chec
     right = getattr(module, name)
     monkeypatch.setattr(module, name, lambda *args, **kwargs: factor * right(*args, **kwargs))
     assert not check().summary()["passed"]
+
+
+def test_a_correction_of_the_wrong_sign_fails_theorem_3_2(monkeypatch):
+    right = transfer.keep_largest
+    monkeypatch.setattr(transfer, "keep_largest", lambda *args: -right(*args))
+    assert not rates.check_theorem_3_2().summary()["passed"]
 
 
 @pytest.mark.parametrize(
@@ -110,6 +125,7 @@ WORKED = {
         score.gradient_change_bound(100, 5, 0.5, 2.0, radius=0.1, l1_radius=0.3),
         0.06 * sqrt(log(5)) + 0.02 * sqrt(log(100)) + log(100) / 100 + 0.2,
     ),
+    "Remark 3.1": (rates.target_only_rates(SIZES), (0.4, 0.8)),
     "Theorem 3.1": (
         rates.l1_transfer_rates(SIZES),
         (0.2**0.5 * 3 + 0.08**0.5, 0.4 + 6 * 0.1**0.5 + 9),

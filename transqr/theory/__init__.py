@@ -8,7 +8,16 @@ __all__ = ['run_checks']
 # %% ../../nbs/theory/00_checks.ipynb #2db3df15
 import pandas as pd
 
-from . import bridge, curvature, lasso, lipschitz, population, rates, score
+from transqr.theory import (
+    bridge,
+    curvature,
+    lasso,
+    lipschitz,
+    population,
+    rates,
+    remainder,
+    score,
+)
 
 # %% ../../nbs/theory/00_checks.ipynb #daac861c
 def run_checks(random_state: int = 0) -> pd.DataFrame:
@@ -37,15 +46,15 @@ def run_checks(random_state: int = 0) -> pd.DataFrame:
         rates.check_theorem_3_1(random_state),
         rates.check_remark_3_1(random_state),
         rates.check_theorem_3_2(random_state),
-        lipschitz.check_theorem_2_1(random_state),
+        remainder.check_theorem_2_1(random_state),
         lipschitz.check_corollary_2_2(random_state),
-        lipschitz.check_theorem_2_3(random_state),
+        remainder.check_theorem_2_3(random_state),
         lipschitz.check_corollary_2_4(random_state),
         lasso.check_restricted_eigenvalue(random_state),
         lasso.check_theorem_3_1(random_state),
         lasso.check_example_3_1(),
-        lipschitz.check_lemma_4_1(),
-        lipschitz.check_lemma_4_2(),
+        remainder.check_lemma_4_1(),
+        remainder.check_lemma_4_2(),
         bridge.check_smoothness(),
         bridge.check_bridge(random_state),
     ]
