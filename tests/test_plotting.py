@@ -9,7 +9,12 @@ import pytest
 from scipy import sparse, stats
 from sklearn.exceptions import NotFittedError
 
-from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor, compare_transfer
+from transqr import (
+    SmoothedQuantileRegressor,
+    TransferQuantileRegressor,
+    coefficient_table,
+    compare_transfer,
+)
 from transqr import plotting as plot
 from transqr.__main__ import main
 from transqr.datasets import make_transfer_regression
@@ -29,6 +34,7 @@ TABLE = pd.DataFrame(
         "upper": [3.0, 1.2, np.inf, 0.5],
         "p_value": [1e-30, 0.9, 1.0, 0.2],
         "p_adjusted": [4e-30, 1.0, 1.0, 0.6],
+        "note": ["", "", "constant in the target", ""],
     },
     ["f3", "f0", "f9", "f19"],
 )
@@ -163,7 +169,23 @@ def test_intervals_keep_the_smallest_p_values_and_mark_the_unidentified():
     np.testing.assert_allclose(clear, np.array([1, 3]) * SD["f3"])
     np.testing.assert_allclose(unclear, np.array([-2.5, 0.5]) * SD["f19"])
     (note,) = plot.plot_intervals(TABLE).texts
-    assert (note.get_text().strip(), note.xy[1]) == ("not identified", 2)
+    assert (note.get_text().strip(), note.xy[1]) == ("constant in the target", 2)
+
+
+def test_intervals_take_one_quantile_of_a_real_table(model):
+    table = coefficient_table(model, ALL, DATA.y, DATA.domain, features=["f2", "f0"])
+    ax = plot.plot_intervals(table, quantile=0.5)
+    drawn = {row: x for marks in ax.collections[1::2] for x, row in marks.get_offsets()}
+    assert texts(ax.get_yticklabels()) == ["f2", "f0"]
+    assert [drawn[0], drawn[1]] == table["estimate"][0.5].tolist()
+
+
+def test_a_vast_interval_is_cut_off_unless_it_is_significant():
+    vast = TABLE.assign(upper=[3.0, 1e3, np.inf, 0.5])
+    ax = plot.plot_intervals(vast)
+    assert ax.lines[-1].get_xydata().tolist() == [[ax.get_xlim()[1], 1]]
+    assert 3 < ax.get_xlim()[1] < 20
+    assert plot.plot_intervals(vast.assign(p_adjusted=0.01)).get_xlim()[1] > 1e3
 
 
 def test_tiny_p_values_are_still_ranked():

@@ -20,16 +20,17 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFor
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.optimize import isotonic_regression
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .comparison import YARDSTICKS
+from .design import Masks
 from .jit import Floats, Indices
 from .path import sqr_path
 from .regressor import LinearQuantileModel, SmoothedQuantileRegressor
 from .settings import require
 from .style import BLUE, COLORS, GREY, ORANGE, RED, SKY, STYLE
 from .transfer_regressor import TransferQuantileRegressor
-from .validation import check_matrix
+from .validation import check_matrix, check_new_rows
 
 # %% ../nbs/library/30_plotting.ipynb #1b86232b
 _FAINT = "#CCCCCC"
@@ -59,10 +60,12 @@ def _legend(ax: Axes, columns: int = 3) -> None:
     ax.legend(frameon=False, fontsize=_small(ax), handlelength=1.4, **place, **spacing)
 
 
-def _text(name: Hashable) -> str:
+def _text(name: Hashable, most: int = 28) -> str:
     """A user's label, cut to fit, whose dollar signs do not start a formula."""
     text = str(name)
-    return (text if len(text) <= 28 else f"{text[:16]}…{text[-11:]}").replace("$", r"\$")
+    return (text if len(text) <= most else f"{text[: most - 12]}…{text[-11:]}").replace(
+        "$", r"\$"
+    )
 
 
 def _name_rows(ax: Axes, names: Iterable[Hashable]) -> None:
@@ -108,24 +111,27 @@ def _named_lines(
 _PER_SD = "change in y per SD of the feature"
 
 
-def _spreads(X: Any) -> Floats:
-    matrix = check_matrix(X, finite=True)
-    return matrix.moments(np.full(matrix.shape[0], 1 / matrix.shape[0]))[1]
+def _features(X: Any, model: LinearQuantileModel | None = None) -> tuple[list[Any], Floats]:
+    """The name and the SD of each column."""
+    matrix = check_matrix(X, finite=True) if model is None else check_new_rows(model, X)
+    n, p = matrix.shape
+    known = getattr(model, "feature_names_in_", [f"x{j}" for j in range(p)])
+    return list(getattr(X, "columns", known)), matrix.moments(np.full(n, 1 / n))[1]
 
 
-def _features(model: LinearQuantileModel, X: Any) -> tuple[list[str], Floats]:
-    """The name and the SD of each of the model's columns."""
-    spreads = _spreads(X)
-    validate_data(model, X, reset=False, skip_check_array=True)
-    names = getattr(model, "feature_names_in_", [f"x{j}" for j in range(spreads.size)])
-    return list(names), spreads
+def _column(feature: Any, names: list[Any]) -> int:
+    if feature in names:
+        return names.index(feature)
+    valid = isinstance(feature, Integral) and 0 <= int(feature) < len(names)
+    require(valid, "each feature", "the name or the position of a column of X", feature)
+    return int(feature)
 
 
 def _largest(sizes: Floats, top: int) -> Indices:
     require(isinstance(top, Integral) and top > 0, "top", "a positive integer", top)
     return np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes))]
 
-
+# %% ../nbs/library/30_plotting.ipynb #925f496c
 def _position(levels: Sequence[float], quantile: float | None) -> int:
     """Which of several quantiles to draw; a single one need not be named."""
     if quantile is None and len(levels) == 1:
@@ -150,6 +156,14 @@ def _has(table: Any, column: str, maker: str) -> None:
     holds = isinstance(table, pd.DataFrame) and column in table
     require(holds, "table", f"a result of {maker}", type(table).__name__)
 
+
+def _rows_at(table: pd.DataFrame, quantile: float | None) -> pd.DataFrame:
+    if "quantile" not in table.index.names:
+        require(quantile is None, "quantile", "left out for a table of one quantile", quantile)
+        return table
+    levels = table.index.unique("quantile").tolist()
+    return pd.DataFrame(table.xs(levels[_position(levels, quantile)], level="quantile"))
+
 # %% ../nbs/library/30_plotting.ipynb #a562b22f
 def plot_comparison(
     table: pd.DataFrame, *, quantile: float | None = None, ax: Axes | None = None
@@ -170,9 +184,7 @@ def plot_comparison(
     'held-out check loss'
     """
     _has(table, "gain", "compare_transfer")
-    if "quantile" in table.index.names:
-        levels = table.index.unique("quantile").tolist()
-        table = pd.DataFrame(table.xs(levels[_position(levels, quantile)], level="quantile"))
+    table = _rows_at(table, quantile)
     ax, rows = _axes(ax, 2 * len(table)), np.arange(len(table))
     losses = table["held_out_loss"].to_numpy()
     alone = losses[0] + table["gain"].iloc[0]
@@ -303,15 +315,15 @@ def plot_coefficients(
     'x2'
     """
     shared, contrast = (_at(model, name, quantile) for name in ("shared_coef_", "contrast_"))
-    names, spreads = _features(model, X)
+    names, spreads = _features(X, model)
     sizes = spreads * np.maximum(np.abs(shared), np.abs(shared + contrast))
     shown = _largest(sizes, top)
     shared, contrast = (shared * spreads)[shown], (contrast * spreads)[shown]
     ax, rows = _axes(ax, shown.size), np.arange(shown.size)
     ax.use_sticky_edges = False
-    ax.barh(rows, shared, 0.7, color=SKY, label="shared part")
-    ax.barh(rows, contrast, 0.3, shared, color=RED, label="target's own part")
-    ax.scatter(shared + contrast, rows, 12, "black", label="slope", zorder=3)
+    ax.barh(rows, shared, 0.7, color=SKY, label="shared")
+    ax.barh(rows, contrast, 0.3, shared, color=RED, label="target's own")
+    ax.scatter(shared + contrast, rows, 12, "black", label="sum", zorder=3)
     ax.axvline(0, color=GREY, linewidth=0.8)
     _name_rows(ax, [names[j] for j in shown])
     count = f"{shown.size} of {np.count_nonzero(sizes)} non-zero"
@@ -348,7 +360,7 @@ def plot_quantiles(
     """
     _fitted(model, LinearQuantileModel)
     require(model.quantiles_.size > 1, "the model's quantile", "a sequence", model.quantile)
-    (names, spreads), order = _features(model, X), np.argsort(model.quantiles_)
+    (names, spreads), order = _features(X, model), np.argsort(model.quantiles_)
     lines = (model.coef_[order] * spreads).T
     shown = _largest(np.abs(lines).max(axis=1), top).tolist()
     if features is not None:
@@ -361,21 +373,26 @@ def plot_quantiles(
     ax.set(xlabel="quantile", ylabel=_PER_SD)
     return ax
 
-
-def _column(feature: Any, names: list[Any]) -> int:
-    if feature in names:
-        return names.index(feature)
-    valid = isinstance(feature, Integral) and 0 <= int(feature) < len(names)
-    require(valid, "each feature", "the name or the position of a column of X", feature)
-    return int(feature)
-
 # %% ../nbs/library/30_plotting.ipynb #77ff8cd2
+def _cut_off(ax: Axes, ends: Floats, rows: Indices, clear: Masks) -> None:
+    """Keep one vast interval from flattening the rest: an arrow marks where it leaves."""
+    reach = np.abs(ends).max(axis=0)
+    edge = max(5 * np.median(reach), reach[clear].max(initial=0))
+    for side, outside, marker in ((-1, ends[0] < -edge, "<"), (1, ends[1] > edge, ">")):
+        if outside.any():
+            tips = np.full(outside.sum(), side * edge), rows[outside]
+            ax.plot(*tips, marker, color=GREY, markersize=4, clip_on=False)
+    if reach.max() > edge:
+        ax.set_xlim(max(ends.min() - edge / 20, -edge), min(ends.max() + edge / 20, edge))
+
+
 def plot_intervals(
     table: pd.DataFrame,
     X: Any = None,
     *,
     top: int = 15,
     significance: float = 0.05,
+    quantile: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A forest plot of the debiased slopes with the smallest p-values, in the table's order.
@@ -387,6 +404,7 @@ def plot_intervals(
         Their SDs put the slopes on one scale. Without X they keep their own units.
     top : int, the most features to show
     significance : float, below which an adjusted p-value gets a filled mark
+    quantile : float, needed if the table has several
     ax : Axes, optional
 
     Examples
@@ -397,13 +415,13 @@ def plot_intervals(
     """
     _has(table, "p_adjusted", "coefficient_table")
     require(0 < significance < 1, "significance", "between 0 and 1", significance)
+    table = _rows_at(table, quantile)
     p_values = table["p_value"].fillna(1).to_numpy()
     shown = table.iloc[np.sort(_largest(1 - np.log(p_values + 1e-300), top))]
     low, middle, high = shown[["lower", "estimate", "upper"]].to_numpy(float).T
     known, scale = np.isfinite(low) & np.isfinite(high), np.ones(len(shown))
     if X is not None:
-        spreads = _spreads(X)
-        names = list(getattr(X, "columns", [f"x{j}" for j in range(spreads.size)]))
+        names, spreads = _features(X)
         scale = spreads[[_column(feature, names) for feature in shown.index]]
     ax, rows = _axes(ax, len(shown)), np.arange(len(shown))
     ax.axvline(0, color=GREY, linewidth=0.8)
@@ -417,11 +435,15 @@ def plot_intervals(
                 middle[k] * scale[k], k, 22, fill, edgecolors=color, label=label, zorder=3
             )
     for row in rows[~known]:
-        ax.annotate(" not identified", (0, row), va="center", color=GREY, fontsize=_small(ax))
-    _name_rows(ax, shown.index)
+        note = shown["note"].iloc[row] if "note" in shown else "no interval"
+        ax.annotate(
+            f" {_text(note, 60)}", (0, row), va="center", color=GREY, fontsize=_small(ax)
+        )
+    _name_rows(ax, [f"x{name}" if isinstance(name, Integral) else name for name in shown.index])
     ax.set_xlabel("change in y per unit of the feature" if X is None else _PER_SD)
     ax.set_ylabel("feature" if len(shown) == len(table) else f"feature ({top} of {len(table)})")
     if known.any():
+        _cut_off(ax, (np.array([low, high]) * scale)[:, known], rows[known], clear[known])
         _legend(ax)
     return ax
 
@@ -475,7 +497,7 @@ def plot_path(
     curve = {k: v[model.cv_results_["alpha"] > 0] for k, v in model.cv_results_.items()}
     options = {k: v for k, v in model.get_params().items() if k not in ("alpha", "cv")}
     options |= {"alphas": curve["alpha"], "bandwidth": model.bandwidth_}
-    names, spreads = _features(model, X)
+    names, spreads = _features(X, model)
     lines = (sqr_path(X, y, sample_weight=sample_weight, **options).coefs * spreads).T
     ax, shown = _axes(ax), _largest(np.abs(model.coef_) * spreads, top)
     rest = np.setdiff1d(np.flatnonzero(lines.any(axis=1)), shown)
