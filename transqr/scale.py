@@ -30,7 +30,8 @@ def robust_scale(residuals: Floats, weights: Floats, y: Floats) -> float:
     if not untied.any():
         return 0.0
     deviations = np.abs(residuals - weighted_quantile(residuals, weights, 0.5))
-    return 1.4826 * weighted_quantile(deviations[untied], weights[untied], 0.5)
+    rarity = min(1.0, 2 * float(weights @ untied / weights.sum()))  # a few blips are no spread
+    return 1.4826 * rarity * weighted_quantile(deviations[untied], weights[untied], 0.5)
 
 # %% ../nbs/method/08_scale.ipynb #b953410c
 def bandwidth_rate(quantile: float, n: float, p: int) -> float:

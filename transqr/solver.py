@@ -16,6 +16,7 @@ import numpy as np
 from .design import Columns
 from .exact import polish
 from .jit import Floats, Indices
+from .limits import require_memory
 from .newton import Problem, Solutions, follow
 from .penalties import PENALTIES, Penalty
 
@@ -35,6 +36,12 @@ class WorkingSet:
         old, new = self.members.size, self.members.size + columns.size
         if new > len(self._store):  # spare room costs no memory until it is written
             held, room = self.Z, min(4 * new, self.design.scale.size)
+            require_memory(
+                new,
+                held.shape[1],
+                "The columns in use",
+                "Penalise more of them, or more strongly.",
+            )
             self._store = np.empty((room, held.shape[1]))
             self._store[:old] = held
         if columns.size:
