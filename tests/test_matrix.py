@@ -59,6 +59,9 @@ def assert_answers_like(matrix, X):
     for count in (1, 2, 5, 33):
         scores = rng.normal(size=(count, len(X)))
         assert_allclose(matrix.product(scores), scores @ X, atol=1e-9)
+    halves = [np.arange(len(X))[k::2] for k in range(min(2, len(X)))]
+    parts = matrix.products(list(map(matrix.take, halves)), [scores[:3, at] for at in halves])
+    assert_allclose(parts, [scores[:3, at] @ X[at] for at in halves], atol=1e-9)
     for columns in ([X.shape[1] - 1, 0, 5, 0], []):
         block = matrix.columns(np.array(columns, np.intp))
         assert block.flags.c_contiguous and block.dtype == np.float64

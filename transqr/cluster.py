@@ -8,10 +8,11 @@ __all__ = ['Cluster']
 # %% ../nbs/library/32_cluster.ipynb #bbebb300
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import dask.array as da
@@ -23,32 +24,19 @@ from .jit import Floats, Indices
 from .matrix import Matrix, as_matrix
 
 # %% ../nbs/library/32_cluster.ipynb #acd2cc04
-class _Tile(NamedTuple):
-    """The part of a matrix that lies in one block."""
-
-    block: Any  # a future
+class _Request(NamedTuple):
     rows: Indices  # in the block
-    places: Indices  # of those rows in the matrix
-    columns: slice
+    arguments: list[Any]
+    place: tuple[int, int]  # of the answer, in the asker's terms
 
 
-def _answer(method: str, jobs: list[tuple[Indices, Any]], *blocks: Any) -> Iterator[Any]:
-    for block, (rows, arguments) in zip(blocks, jobs):
-        yield getattr(as_matrix(block).take(rows), method)(*arguments)
-
-
-def _each(method: str, jobs: list[Any], *blocks: Any) -> list[Any]:
-    return list(_answer(method, jobs, *blocks))
-
-
-def _total(method: str, jobs: list[Any], *blocks: Any) -> list[Any]:
-    return [sum(_answer(method, jobs, *blocks))]
-
-
-def _narrowed(method: str, jobs: list[Any], *blocks: Any) -> list[Any]:
-    """Cells of X travel in X's own precision."""
-    answers = zip(_answer(method, jobs, *blocks), blocks)
-    return [cells.astype(block.dtype, copy=False) for cells, block in answers]
+def _answer(method: str, requests: list[_Request], *blocks: Any) -> dict[Any, Any]:
+    answers: dict[Any, Any] = {}
+    for block, (rows, arguments, place) in zip(blocks, requests):
+        answer = getattr(as_matrix(block).take(rows), method)(*arguments)
+        answer = answer.astype(block.dtype, copy=False) if method == "columns" else answer
+        answers[place] = answers[place] + answer if place in answers else answer
+    return answers
 
 # %% ../nbs/library/32_cluster.ipynb #60d8a054
 def _in_task() -> bool:
@@ -73,10 +61,29 @@ def _client(known: Client | None = None) -> Iterator[Client]:
         ) from None
     yield client
 
+# %% ../nbs/library/32_cluster.ipynb #f865f781
+_TASK_BYTES = 2**30
 
-_TASK_BYTES = 2**30  # a task needs all its blocks in memory at once
+
+class _Job(NamedTuple):
+    block: Any  # a future
+    request: _Request
 
 
+def _share_out(client: Client, jobs: list[_Job], threads: int, size: int) -> list[list[_Job]]:
+    for job in jobs:
+        job.block.bind_client(client)  # a future forgets its client when pickled
+    holders, groups = client.who_has([job.block for job in jobs]), defaultdict(list)
+    for job in jobs:  # a lost block has no holder, and goes alone
+        groups[min(holders.get(job.block.key) or [job.block.key])].append(job)
+    tasks = []
+    for group in groups.values():
+        count = max(threads, math.ceil(len({job.block for job in group}) * size / _TASK_BYTES))
+        step = math.ceil(len(group) / count)
+        tasks += [group[start : start + step] for start in range(0, len(group), step)]
+    return tasks
+
+# %% ../nbs/library/32_cluster.ipynb #2c42f306
 @dataclass(frozen=True)
 class Cluster:
     """Rows of a Dask array."""
@@ -118,85 +125,86 @@ class Cluster:
         return replace(self, rows=self.rows[rows])
 
     @cached_property
-    def _tiles(self) -> list[_Tile]:
-        (down, across), order = self.edges, np.argsort(self.rows, kind="stable")
+    def _bands(self) -> dict[int, tuple[Indices, Indices]]:
+        """The rows in each band that has any: their places here, and in the band's blocks."""
+        down, order = self.edges[0], np.argsort(self.rows, kind="stable")
         bands = np.split(order, np.searchsorted(self.rows[order], down[1:-1]))
-        return [
-            _Tile(block, self.rows[places] - top, places, slice(left, right))
-            for blocks, top, places in zip(self.blocks, down, bands)
-            for block, left, right in zip(blocks, across, across[1:])
-            if places.size and right > left
-        ]
+        return {i: (at, self.rows[at] - down[i]) for i, at in enumerate(bands) if at.size}
 
-    def _ask(
-        self, method: str, jobs: list[tuple[_Tile, Any]], run: Callable[..., Any] = _each
-    ) -> Iterator[tuple[_Tile, Any]]:
-        """One round trip: each tile's answer, or with `_total` each task's."""
+    def _strips(self, columns: Indices) -> dict[int, tuple[Indices, Indices]]:
+        """The same for `columns`."""
+        strip = np.searchsorted(self.edges[1], columns, "right") - 1
+        found = {j: np.flatnonzero(strip == j) for j in np.unique(strip).tolist()}
+        return {j: (at, columns[at] - self.edges[1][j]) for j, at in found.items()}
+
+    @cached_property
+    def _spans(self) -> dict[int, slice]:
+        return {j: slice(a, b) for j, (a, b) in enumerate(pairwise(self.edges[1])) if a < b}
+
+    def _ask(self, method: str, jobs: list[_Job]) -> list[tuple[tuple[int, int], Any]]:
+        """One round trip: the answers, each with its place."""
         with _client(self.blocks[0][0].client) as client:
-            for tile, _ in jobs:
-                tile.block.bind_client(client)  # a future forgets its client when pickled
-            holders, groups = (
-                client.who_has([tile.block for tile, _ in jobs]),
-                defaultdict(list),
-            )
-            for job in jobs:
-                key = job[0].block.key  # a lost block has no holder, and goes alone
-                groups[min(holders.get(key) or [key]), job[0].columns.start].append(job)
-            tasks, futures = [], []
-            for group in groups.values():
-                count = max(
-                    self.threads, math.ceil(len(group) * self.block_bytes / _TASK_BYTES)
-                )
-                tasks += [group[k::count] for k in range(min(count, len(group)))]
-            for task in tasks:
-                work = partial(
-                    run, method, [(tile.rows, arguments) for tile, arguments in task]
-                )
-                futures.append(
-                    client.submit(work, *(tile.block for tile, _ in task), pure=False)
-                )
-            replies = client.gather(futures)
-        for task, answers in zip(tasks, replies):
-            yield from zip((tile for tile, _ in task), answers)
-
-    def _holding(self, columns: Indices) -> Iterator[tuple[_Tile, Indices, Indices]]:
-        """Tiles that hold any of `columns`, with their positions in the list and in the tile."""
-        for tile in self._tiles:
-            left, right = tile.columns.start, tile.columns.stop
-            if (found := np.flatnonzero((left <= columns) & (columns < right))).size:
-                yield tile, found, columns[found] - left
+            futures = []
+            for task in _share_out(client, jobs, self.threads, self.block_bytes):
+                blocks, requests = zip(*task)
+                work = partial(_answer, method, list(requests))
+                futures.append(client.submit(work, *blocks, pure=False))
+            return [answer for reply in client.gather(futures) for answer in reply.items()]
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
-        shares = [weights[tile.places] for tile in self._tiles]
-        jobs = [(tile, [share / share.sum()]) for tile, share in zip(self._tiles, shares)]
-        origin, sums, squares = np.zeros((3, self.shape[1]))
-        answers = list(self._ask("moments", jobs))
-        for tile, (mean, _) in answers:
-            origin[tile.columns] = mean
+        shares = {i: weights[at].sum() for i, (at, _) in self._bands.items()}
+        jobs = [
+            _Job(self.blocks[i][j], _Request(rows, [weights[at] / shares[i]], (i, j)))
+            for i, (at, rows) in self._bands.items()
+            for j in self._spans
+        ]
+        answers, (origin, sums, squares) = (
+            self._ask("moments", jobs),
+            np.zeros((3, self.shape[1])),
+        )
+        for (_, j), (mean, _) in answers:
+            origin[self._spans[j]] = mean
         with np.errstate(all="ignore"):
-            for tile, (mean, sd) in answers:
-                gap, share = mean - origin[tile.columns], weights[tile.places].sum()
-                sums[tile.columns] += share * gap
-                squares[tile.columns] += share * (gap * gap + sd * sd)
+            for (i, j), (mean, sd) in answers:
+                gap = mean - origin[span := self._spans[j]]
+                sums[span] += shares[i] * gap
+                squares[span] += shares[i] * (gap * gap + sd * sd)
         return finish_moments(origin, sums, squares)
 
     def product(self, scores: Floats) -> Floats:
-        total = np.zeros((len(scores), self.shape[1]))
-        jobs = [(tile, [scores.take(tile.places, axis=1)]) for tile in self._tiles]
-        for tile, part in self._ask("product", jobs, _total):
-            total[:, tile.columns] += part
-        return total
+        return self.products([self], [scores])[0]
+
+    def products(self, parts: Sequence["Cluster"], scores: Sequence[Floats]) -> list[Floats]:
+        jobs = []
+        for k, (part, own) in enumerate(zip(parts, scores)):
+            for i, (at, rows) in part._bands.items():
+                share = [own.take(at, axis=1)]  # one object, so that a task carries it once
+                jobs += [
+                    _Job(self.blocks[i][j], _Request(rows, share, (k, j))) for j in self._spans
+                ]
+        totals = [np.zeros((len(own), self.shape[1])) for own in scores]
+        for (k, j), answer in self._ask("product", jobs):
+            totals[k][:, self._spans[j]] += answer
+        return totals
 
     def columns(self, columns: Indices) -> Floats:
-        out, held = np.empty((len(columns), self.shape[0])), list(self._holding(columns))
-        slots = {tile.columns.start: found for tile, found, _ in held}
-        for tile, cells in self._ask("columns", [(t, [own]) for t, _, own in held], _narrowed):
-            out[slots[tile.columns.start][:, None], tile.places] = cells
+        out, strips = np.empty((len(columns), self.shape[0])), self._strips(columns)
+        jobs = [
+            _Job(self.blocks[i][j], _Request(rows, [own], (i, j)))
+            for i, (_, rows) in self._bands.items()
+            for j, (_, own) in strips.items()
+        ]
+        for (i, j), cells in self._ask("columns", jobs):
+            out[np.ix_(strips[j][0], self._bands[i][0])] = cells
         return out
 
     def combine(self, columns: Indices, coefs: Floats) -> Floats:
-        total = np.zeros((len(coefs), self.shape[0]))
-        jobs = [(tile, [own, coefs[:, found]]) for tile, found, own in self._holding(columns)]
-        for tile, part in self._ask("combine", jobs):
-            total[:, tile.places] += part
+        total, strips = np.zeros((len(coefs), self.shape[0])), self._strips(columns)
+        jobs = [
+            _Job(self.blocks[i][j], _Request(rows, [own, coefs[:, at]], (i, 0)))
+            for i, (_, rows) in self._bands.items()
+            for j, (at, own) in strips.items()
+        ]
+        for (i, _), answer in self._ask("combine", jobs):
+            total[:, self._bands[i][0]] += answer
         return total

@@ -6,7 +6,7 @@
 __all__ = ['Cells', 'Starts', 'finish_moments', 'Dense']
 
 # %% ../nbs/library/30_dense.ipynb #0ac4e465
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -204,6 +204,9 @@ class Dense:
             add(cells, starts, np.ascontiguousarray(scores[:, rows], np.float64), target)
             total[:, part] = target
         return total[:k]
+
+    def products(self, parts: Sequence["Dense"], scores: Sequence[Floats]) -> list[Floats]:
+        return [part.product(own) for part, own in zip(parts, scores)]
 
     def _read(self, rows: Indices, columns: Indices) -> Floats:
         out, band = np.empty((columns.size, rows.size)), 32 if self.by_row else 2**14

@@ -55,7 +55,7 @@ class Trials:
             space = workspace if offsets is None else workspace.given(offsets[fold])
             bandwidth = 2 * space.bandwidth(self.settings, scale, n)
             problems.append(space.problem(self.settings, bandwidth, train[fold]))
-        alpha = noise_level(self.settings.quantile, n, workspace.p) / 2
+        alpha = noise_level(self.settings.quantile, n, workspace.p, 0.5)
         return workspace.solve(workspace.solver(self.settings, problems, 1.0), alpha)
 
     def losses(self, fits: list[Fit]) -> Floats:

@@ -6,6 +6,7 @@
 __all__ = ['Matrix', 'as_matrix', 'apply']
 
 # %% ../nbs/library/12_matrix.ipynb #e0176ecc
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,6 +31,9 @@ class Matrix(Protocol):
 
     def product(self, scores: Floats) -> Floats:
         """``scores @ X``, from shape (k, n) to (k, p)."""
+
+    def products(self, parts: Sequence[Any], scores: Sequence[Floats]) -> list[Floats]:
+        """The product of each of several parts taken from this matrix, all asked at once."""
 
     def columns(self, columns: Indices) -> Floats:
         """``X[:, columns].T``, as a new C-ordered array."""

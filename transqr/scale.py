@@ -9,6 +9,7 @@ __all__ = ['weighted_quantile', 'robust_scale', 'bandwidth_rate', 'noise_level']
 import math
 
 import numpy as np
+from scipy.special import ndtri
 
 from .jit import Floats
 
@@ -39,6 +40,7 @@ def bandwidth_rate(quantile: float, n: float, p: int) -> float:
     return math.sqrt(quantile * (1 - quantile) * math.sqrt(math.log(p + 1) / n))
 
 
-def noise_level(quantile: float, n: float, p: int) -> float:
-    """The alpha that keeps useless standardised columns out of the model."""
-    return math.sqrt(2 * quantile * (1 - quantile) * math.log(p + 1) / n)
+def noise_level(quantile: float, n: float, p: int, share: float = 1.0) -> float:
+    """A share of the alpha that keeps useless standardised columns out of the model."""
+    deviations = max(share * math.sqrt(2 * math.log(p + 1)), -ndtri(min(20 / p, 0.5)))
+    return float(deviations * math.sqrt(quantile * (1 - quantile) / n))

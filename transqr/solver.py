@@ -163,7 +163,9 @@ class Solver:
         """Gather the most pulled columns; return the strongest urge that is left outside."""
         urge = urge.copy()
         urge[self.working.members] = 0
-        wanted, room = np.flatnonzero(urge > threshold), max(24, self.working.members.size // 2)
+        held, n = self.working.Z.shape  # a hundredth of X is cheap beside one more pass
+        room = max(24, held // 2, min(urge.size // 100, 2**24 // n))
+        wanted = np.flatnonzero(urge > threshold)
         if wanted.size > room:
             wanted = wanted[np.argpartition(urge[wanted], -room)[-room:]]
         self.working.add(wanted)

@@ -6,6 +6,7 @@
 __all__ = ['Sparse']
 
 # %% ../nbs/library/31_sparse.ipynb #e28718f0
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,6 +100,9 @@ class Sparse:
         total = np.zeros((self.shape[1], len(scores)))
         _multiply(self.X, np.ascontiguousarray(scores.T, np.float64), total)
         return np.ascontiguousarray(total.T)
+
+    def products(self, parts: Sequence["Sparse"], scores: Sequence[Floats]) -> list[Floats]:
+        return [part.product(own) for part, own in zip(parts, scores)]
 
     def _slots(self, columns: Indices) -> NDArray[np.int32]:
         slots = np.full(self.shape[1], -1, np.int32)

@@ -46,9 +46,19 @@ class _Curve:
             self.best, self.lowest = len(self.records), losses
         self.records.append((alpha, float(self.weights @ losses), self._error(losses), size))
         past, rise = len(self.records) - 1 - self.best, losses - self.lowest
+        if self._flooded():
+            return True
         if past < 2 or size < min(25, self.n / 4):
             return False
         return bool(past >= 10 or self.weights @ rise > 2 * self._error(rise))
+
+    def _flooded(self) -> bool:
+        if len(self.records) < 3:
+            return False
+        (_, first, _, _), (_, second, _, before), (_, third, _, size) = self.records[-3:]
+        coming = size * size / max(before, 10)
+        large = size >= 2 * before and coming >= max(150, 2**20 / self.row.size)
+        return large and second - third < 0.85**2 * (first - second)
 
     lowest: Floats
 
