@@ -18,10 +18,11 @@ from sklearn.utils import gen_batches
 
 from .controls import Start, find_anchor
 from .jit import Floats, Indices
+from .parallel import progress
 from .projection import ROUNDING, find_neighbours, project
 from .regressor import LinearQuantileModel
 from .score_test import Evidence, ScoreTest, density_span
-from .settings import is_number, require
+from .settings import Settings, is_number, require
 from .validation import check_new_rows, make_sample, naming_columns, warn_if_thin
 from .workspace import Workspace
 
@@ -31,19 +32,20 @@ _UNKNOWN = Evidence(*np.array([[np.nan], [np.inf], [-np.inf], [np.inf], [1.0]]))
 
 def _test_columns(
     workspace: Workspace,
-    quantile: float,
+    settings: Settings,
     start: Start,
     columns: Indices,
     names: pd.Index,
     confidence: float,
 ) -> pd.DataFrame:
-    anchor, scale = find_anchor(workspace, quantile, start), workspace.design.scale
+    anchor, scale = find_anchor(workspace, settings.quantile, start), workspace.design.scale
     weighted, n = density_span(anchor, workspace.intercept), anchor.residuals.size
     results, notes = np.tile(_UNKNOWN, columns.size), np.full(columns.size, "", object)
     notes[scale[columns] == 0] = "constant in the target"
     if anchor.window.tied:
         notes[:] = "y is tied at this quantile"
-    for part in gen_batches(columns.size, max(1, 2**19 // max(n, scale.size))):
+    parts = list(gen_batches(columns.size, max(1, 2**19 // max(n, scale.size))))
+    for part in progress(parts, settings, "testing columns", len(parts)):
         rows = np.arange(columns.size)[part][notes[part] == ""]
         batch = columns[rows]
         if not batch.size:
@@ -190,7 +192,9 @@ def coefficient_table(
     columns, order = np.unique(_positions(features, names), return_inverse=True)
     warn_if_thin(target.sample, levels)
     parts = [
-        _test_columns(target, level, start, columns, names, confidence)
+        _test_columns(
+            target, Settings(level, verbose=model.verbose), start, columns, names, confidence
+        )
         for level, start in zip(levels, _starts(model, target.sample.y.size))
     ]
     table = pd.concat(parts, keys=levels.tolist(), names=["quantile"])

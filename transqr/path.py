@@ -25,7 +25,7 @@ from transqr.settings import (
     require,
     require_choice,
 )
-from .tuning import check_identified, pilot_scale, widening
+from .tuning import check_identified, pilot_scale, walk, widening
 from .validation import make_sample, naming_columns, require_column_order, warn_if_thin
 from .workspace import Workspace, warn_if_unconverged
 
@@ -67,7 +67,7 @@ def sqr_path(
     sample_weight : array-like of shape (n,), optional
     **options
         `penalty`, `l1_ratio`, `penalty_factor`, `kernel`, `fit_intercept`, `standardize`,
-        `tol` and `max_iter`, as in `SmoothedQuantileRegressor`.
+        `tol`, `max_iter` and `verbose`, as in `SmoothedQuantileRegressor`.
 
     Returns
     -------
@@ -120,7 +120,7 @@ def _follow(
     grid, parts = -np.sort(-settings.alpha), []
     if count:
         grid = solver.alpha_max * np.geomspace(1, 1e-3 if n > workspace.p else 0.1, count)
-    for (stretch,) in solver.stretches(grid):
+    for (stretch,) in walk(solver, grid, 50, settings, "following the path"):
         parts.append((*workspace.models(stretch), stretch.violations))
     coefs, intercepts, violations = map(np.concatenate, zip(*parts))
     violations /= solver.yardstick(grid)

@@ -36,6 +36,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     quantile: Any
     cv: Any
+    verbose: int
     penalty_factor: Any
     coef_: Floats
     intercept_: Any

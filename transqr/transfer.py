@@ -15,7 +15,7 @@ from .design import Sample, effective_size
 from .detection import Detection, detect_sources, keep_largest
 from .jit import Floats
 from .matrix import apply
-from .parallel import each
+from .parallel import each, progress
 from .settings import Settings
 from .tuning import fit
 from .workspace import Fit, Workspace
@@ -84,12 +84,12 @@ def trans_sqr(sample: Sample, settings: Settings) -> Transfer:
 def fit_sources(sample: Sample, sources: list[int], settings: Settings) -> dict[int, Fit]:
     """Algorithm 4's first step: each source alone. One row has no slopes to lend."""
 
+    quiet = replace(settings, verbose=0)
+
     def alone(k: int) -> Fit:
         source = sample.domains([k])
         folded = source.test.any() or not len(source.test)
-        return _fit(
-            source, settings if folded else replace(settings, alpha="pivotal"), "transfer"
-        )
+        return _fit(source, quiet if folded else replace(quiet, alpha="pivotal"), "transfer")
 
     return dict(zip(sources, each(alone, sources, settings, "fitting sources")))
 
@@ -112,9 +112,10 @@ def oracle_trans_sqr_l0(
         np.zeros(pool.y.size),
     )
     n, debiased = effective_size(target.sample.weights), []
-    for position, k in enumerate(sources, start=1):
+    shown = progress(sources, settings, "correcting sources", len(sources))
+    for position, k in enumerate(shown, start=1):
         given = target.given(apply(target.sample.matrix, fitted[k].coef))
-        debiased.append(fit(given, settings.at("debias")))
+        debiased.append(fit(given, replace(settings.at("debias"), verbose=0)))
         contrast = keep_largest(debiased[-1].coef, target, n, settings)
         offset[pool.rows(position)] = -apply(sample.domains([k]).matrix, contrast)
     joint = _fit(replace(pool, offset=offset), settings, "joint")
