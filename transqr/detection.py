@@ -8,7 +8,7 @@ __all__ = ['Trials', 'keep_largest', 'Detection', 'detect_sources']
 # %% ../nbs/method/12_detection.ipynb #d47bc441
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .kernels import check_loss
 from .matrix import apply
 from .newton import Problem
 from .parallel import each
-from .scale import noise_level
+from .scale import noise_level, standard_error
 from .settings import Settings
 from .workspace import Fit, Workspace, residual_scale
 
@@ -59,11 +59,9 @@ class Trials:
         return workspace.solve(workspace.solver(self.settings, problems, 1.0), alpha)
 
     def losses(self, fits: list[Fit]) -> Floats:
-        """Each fold's weighted mean check loss on its held-out target rows."""
-        own = self.target.sample
-        residuals = np.array([fit.residuals[: own.y.size] for fit in fits])
-        losses = check_loss(residuals, self.settings.quantile)
-        return np.asarray(np.average(losses, axis=1, weights=own.test * own.weights))
+        """Each fold's check loss on each of the target's rows, held out or not."""
+        residuals = np.array([fit.residuals[self.sample.rows(0)] for fit in fits])
+        return check_loss(residuals, self.settings.quantile)
 
 # %% ../nbs/method/12_detection.ipynb #37eb0bfb
 def keep_largest(contrast: Floats, target: Workspace, n: float, settings: Settings) -> Floats:
@@ -89,15 +87,22 @@ def _corrections(trials: Trials, pair: Sample, source: Fit) -> Floats:
 # %% ../nbs/method/12_detection.ipynb #1400abe0
 @dataclass(frozen=True)
 class Detection:
-    """Held-out losses on the target's rows, in the units of y."""
+    """Held-out losses on the target's rows, in the units of y. Source k's are at k - 1."""
 
     alone: float
-    losses: Floats  # source k's is at k - 1
-    threshold: float
+    losses: Floats
+    threshold: float | Floats
+    errors: Floats  # of each loss's gap to `alone`, from the differences row by row
 
     @property
     def sources(self) -> list[int]:
-        return [k for k, loss in enumerate(self.losses, start=1) if loss <= self.threshold]
+        return [int(k) + 1 for k in np.flatnonzero(self.losses <= self.threshold)]
+
+    def paired(self) -> "Detection":
+        """Also reject a source that is worse than none by 1.5 standard errors."""
+        return replace(
+            self, threshold=np.minimum(self.threshold, self.alone + 1.5 * self.errors)
+        )
 
 
 def detect_sources(
@@ -105,15 +110,20 @@ def detect_sources(
 ) -> Detection:
     """Algorithm 2. Given each source's own fit in `fitted`, judge it after its correction."""
     trials = Trials(sample, settings)
+    own, base = trials.target.sample, trials.losses(trials.run(trials.target))
+    weights = own.test * own.weights
 
-    def loss_with(k: int) -> float:
+    def gap_with(k: int) -> tuple[float, float]:
         pair = sample.domains([0, k])
         offsets = _corrections(trials, pair, fitted[k]) if fitted else None
-        return float(
-            trials.losses(trials.run(Workspace(pair, settings.fit_intercept), offsets)).mean()
+        gaps = (
+            trials.losses(trials.run(Workspace(pair, settings.fit_intercept), offsets)) - base
         )
+        error = standard_error(gaps[own.test], weights[own.test])
+        return np.average(gaps, axis=1, weights=weights).mean(), error
 
-    losses = each(loss_with, range(1, sample.starts.size - 1), settings, "judging sources")
-    alone = trials.losses(trials.run(trials.target))
+    found = each(gap_with, range(1, sample.starts.size - 1), settings, "judging sources")
+    gaps, errors = np.reshape(found, (-1, 2)).T
+    alone = np.average(base, axis=1, weights=weights)
     spread = max(alone.std(ddof=1) if alone.size > 1 else 0, 0.01 * np.median(trials.scales))
-    return Detection(alone.mean(), np.array(losses), alone.mean() + c0 * spread)
+    return Detection(alone.mean(), alone.mean() + gaps, alone.mean() + c0 * spread, errors)

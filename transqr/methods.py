@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .adaptive import Blend, adaptive
 from .design import Sample
 from .detection import detect_sources
 from .quantiles import is_tuned
@@ -28,15 +29,17 @@ from transqr.transfer import (
 )
 
 # %% ../nbs/library/15_methods.ipynb #58ceacf1
-METHODS = ("l1", "l0", "pooled", "target_only")
+METHODS = ("auto", "l1", "l0", "pooled", "target_only")
 
 
 def run_method(
     method: str, sample: Sample, sources: list[int] | None, settings: Settings
 ) -> Transfer:
     """Run one of `METHODS` on the given sources, or with None on those that it detects."""
-    if method == "target_only" or sample.starts.size == 2:
+    if method == "target_only" or sample.starts.size == 2 or sources == []:
         return target_only(sample, settings)
+    if method == "auto":
+        return adaptive(sample, sources, settings)
     if sources is not None:
         oracles = {"l1": oracle_trans_sqr, "l0": oracle_trans_sqr_l0, "pooled": pooled}
         return oracles[method](sample, sources, settings)
@@ -68,11 +71,26 @@ def follow_method(
         step: ratio * alpha if is_tuned(given := settings.at(step).alpha) else given
         for step, alpha in _by_step(near, "alpha").items()
     }
-    model = run_method(method, sample, near.sources, replace(settings, alpha=alphas))
-    return replace(model, detection=near.detection)
+    settings = replace(settings, alpha=alphas)
+    if isinstance(near, Blend):
+        allowed = np.flatnonzero(near.worth)[1:].tolist()
+        return replace(
+            adaptive(sample, allowed, settings, near.pooled), detection=near.detection
+        )
+    return replace(run_method(method, sample, near.sources, settings), detection=near.detection)
 
 
-def describe(model: Transfer, sample: Sample, labels: list[Hashable]) -> dict[str, Any]:
+def _ballot(model: Transfer, method: str) -> pd.DataFrame:
+    """The candidates behind a model. Any method but "auto" is its own only candidate."""
+    only = {method if model.sources else "target_only": (1.0, np.nan, np.nan)}
+    rows = model.ballot if isinstance(model, Blend) else only
+    index = pd.Index(list(rows), name="candidate")
+    return pd.DataFrame(list(rows.values()), index, ["weight", "held_out_loss", "scad_share"])
+
+
+def describe(
+    model: Transfer, method: str, sample: Sample, labels: list[Hashable]
+) -> dict[str, Any]:
     """The estimator's fitted attributes for one quantile. None holds a training row."""
     found, fits = model.detection, [fit for step in model.steps.values() for fit in step]
     report = {
@@ -81,6 +99,9 @@ def describe(model: Transfer, sample: Sample, labels: list[Hashable]) -> dict[st
         "threshold": found.threshold if found else np.nan,
         "used": np.isin(np.arange(1, len(labels)), model.sources),
     }
+    if isinstance(model, Blend):
+        in_pool = np.isin(np.arange(len(labels)), model.pooled)
+        report["pool_weight"] = (in_pool * model.worth)[1:]
     index = pd.Index(labels[1:], name="source", tupleize_cols=False)
     return {
         "coef_": model.coef,
@@ -89,6 +110,7 @@ def describe(model: Transfer, sample: Sample, labels: list[Hashable]) -> dict[st
         "intercept_": float(model.intercept),
         "sources_": [labels[k] for k in model.sources],
         "source_report_": pd.DataFrame(report, index),
+        "weights_": _ballot(model, method),
         "alpha_": _by_step(model, "alpha"),
         "bandwidth_": _by_step(model, "bandwidth"),
         "n_iter_": max(1, *(fit.n_iter for fit in fits)),

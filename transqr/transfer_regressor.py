@@ -29,9 +29,10 @@ class TransferQuantileRegressor(LinearQuantileModel):
     quantile : float in (0, 1), or a sequence of them
     target : label
         The target's label in `sample_domain`.
-    method : {"l1", "l0", "pooled", "target_only"}
+    method : {"auto", "l1", "l0", "pooled", "target_only"}
         "l1" pools and then debiases (Algorithms 1 and 3 of the transfer paper); "l0"
-        corrects each source and then pools (Algorithm 4).
+        corrects each source and then pools (Algorithm 4). "auto" averages a two-step, a
+        joint and a target-only fit by held-out loss, each with `penalty` and with SCAD.
     sources : "detect", "all" or a list of labels
         Which sources to use. Detection is Algorithm 2.
     alpha, bandwidth
@@ -55,6 +56,10 @@ n_jobs, verbose, random_state
         The labels used.
     source_report_ : DataFrame, indexed by label
         ``rows``, ``held_out_loss`` and ``threshold`` (NaN without detection), and ``used``.
+        With "auto", ``pool_weight`` is what a row counts for in the two-step fit, against
+        one of the target's; the joint fit may use a source that is not pooled.
+    weights_ : DataFrame, indexed by candidate
+        Its ``weight`` in the model, its ``held_out_loss``, and SCAD's share of it.
     alpha_, bandwidth_, cv_results_ : dict, by step
     n_iter_, kkt_violation_ : int and float
         The largest over the steps.
@@ -75,7 +80,7 @@ n_jobs, verbose, random_state
         quantile: float | ArrayLike = 0.5,
         *,
         target: Hashable = None,
-        method: str = "l1",
+        method: str = "auto",
         sources: Any = "detect",
         alpha: float | str | ArrayLike | Mapping[str, Any] = "cv",
         penalty: str = "lasso",
@@ -144,4 +149,6 @@ n_jobs, verbose, random_state
 
         with naming_columns(X):
             models = across(quantiles, tune, follow)
-        return self._store(X, [describe(model, sample, labels) for model in models])
+        return self._store(
+            X, [describe(model, self.method, sample, labels) for model in models]
+        )

@@ -18,6 +18,7 @@ from .jit import Floats
 from .kernels import check_loss
 from .newton import Solutions
 from .parallel import progress
+from .scale import standard_error
 from .settings import Settings, is_number
 from .solver import Solver
 from .workspace import Fit, Workspace, residual_scale, spread_of, warn_if_unconverged
@@ -45,23 +46,20 @@ class _Curve:
         self.n, self.best = effective_size(self.weights), 0
         self.records: list[tuple[float, float, float, float]] = []
 
-    def _error(self, losses: Floats) -> float:
-        deviations = self.weights * (losses - self.weights @ losses)
-        largest = np.abs(deviations).max() or 1.0  # so that no square overflows
-        return float(largest * np.linalg.norm(deviations / largest))
-
     def add(self, alpha: float, residuals: Floats, size: float) -> bool:
         """Record one alpha; say whether smaller ones are no longer worth trying."""
         losses = check_loss(residuals[self.fold, self.row], self.quantile)
         if not self.records or self.weights @ (losses - self.lowest) < 0:
             self.best, self.lowest = len(self.records), losses
-        self.records.append((alpha, float(self.weights @ losses), self._error(losses), size))
+        self.records.append(
+            (alpha, float(self.weights @ losses), standard_error(losses, self.weights), size)
+        )
         past, rise = len(self.records) - 1 - self.best, losses - self.lowest
         if self._flooded():
             return True
         if past < 2 or size < min(25, self.n / 4):
             return False
-        return bool(past >= 10 or self.weights @ rise > 2 * self._error(rise))
+        return bool(past >= 10 or self.weights @ rise > 2 * standard_error(rise, self.weights))
 
     def _flooded(self) -> bool:
         if len(self.records) < 3:
