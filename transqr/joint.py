@@ -6,6 +6,8 @@
 __all__ = ['JointDesign']
 
 # %% ../nbs/method/13_joint.ipynb #75ccec01
+from itertools import pairwise
+
 import numpy as np
 
 from .design import Design, Sample
@@ -18,7 +20,7 @@ class JointDesign:
     def __init__(self, sample: Sample, base: Design) -> None:
         starts, squares = sample.starts, sample.weights**2
         self.base, self.starts = base, starts
-        self.parts = [sample.matrix.take(np.arange(*ends)) for ends in zip(starts, starts[1:])]
+        self.parts = [sample.matrix.take(np.arange(*ends)) for ends in pairwise(starts)]
         self.roots = np.sqrt(np.r_[1, np.add.reduceat(squares, starts[:-1]) / squares.sum()])
         self.scale = np.outer(self.roots, base.scale).ravel()
         self.varies = np.tile(base.varies, self.roots.size)
