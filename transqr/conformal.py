@@ -8,7 +8,6 @@ __all__ = ['upper_end', 'ConformalIntervalRegressor']
 # %% ../nbs/method/35_conformal.ipynb #898cf1cc
 import math
 import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -86,8 +85,8 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         Its clones are fitted, with their `quantile` replaced. Its `n_jobs`, `verbose` and
         `random_state` also apply to the folds.
     coverage : float in (0, 1)
-    cv : int
-        Folds of the target's rows.
+    cv : int, splitter or iterable of (train, test) rows
+        Divides the target's rows, as the estimator's `cv` does. Each must be tested once.
 
     Attributes
     ----------
@@ -112,7 +111,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
     __metadata_request__fit = {"sample_domain": True, "groups": False}  # noqa: RUF012
 
     def __init__(
-        self, estimator: LinearQuantileModel, coverage: float = 0.9, *, cv: int = 5
+        self, estimator: LinearQuantileModel, coverage: float = 0.9, *, cv: Any = 5
     ) -> None:
         self.estimator, self.coverage, self.cv = estimator, coverage, cv
 
@@ -125,9 +124,6 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         require(isinstance(self.estimator, LinearQuantileModel), "estimator", wanted, kind)
         valid = is_number(coverage) and 0 < coverage < 1
         require(valid, "coverage", "strictly between 0 and 1, such as 0.9", coverage)
-        require(
-            isinstance(self.cv, Integral) and self.cv >= 2, "cv", "an integer >= 2", self.cv
-        )
         if sample_domain is not None and not hasattr(self.estimator, "target"):
             raise ValueError(f"A {kind} has one domain: leave out sample_domain.")
 
@@ -152,7 +148,9 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         sample = make_sample(
             X, y, sample_domain, target, sample_weight=sample_weight, **folding
         )
-        own, n = sample.domains([0]), np.size(y)
+        own, n = sample.domains([0]), np.asarray(y).size
+        once = (own.test.sum(axis=0) == 1).all() and not (own.test & own.train).any()
+        require(once, "cv", "folds that hold out each target row exactly once", self.cv)
         level, weights = (
             _level(self.coverage, effective_size(own.weights)),
             check_weights(sample_weight, n),
@@ -168,7 +166,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
             if fold is None:
                 model.set_params(quantile=0.5)
             else:
-                kept[rows[own.test[fold]]] = 0
+                kept[rows[~own.train[fold]]] = 0
             fitted: LinearQuantileModel = model.fit(
                 X, y, sample_weight=kept, groups=groups, **labels
             )
@@ -203,6 +201,11 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         )
         middle = (lower + upper) / 2  # negative scores can make the ends cross
         return np.column_stack([np.minimum(lower, middle), np.maximum(upper, middle)])
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of check loss that the median saves over the best constant."""
+        check_is_fitted(self)
+        return self.estimator_.score(X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -99,7 +99,7 @@ class Anchor:
     span: Span  # of the controls
     window: Window
     spare: float  # degrees of freedom
-    inflation: float
+    stretch: float
 
 
 def _refit(
@@ -143,5 +143,5 @@ def find_anchor(workspace: Workspace, quantile: float, start: Start) -> Anchor:
             break
         controls = np.append(controls, missed)
     spare, chosen = max(n - len(span.basis), 1), choosing * np.sum(~start.free[controls])
-    inflation = n / spare + chosen * math.log(p) / n + 2 * np.count_nonzero(rest) / start.pool
-    return Anchor(quantile, coef, residuals, span, near, spare, float(inflation))
+    stretch = math.sqrt(1 + chosen * math.log(p) / n) + np.count_nonzero(rest) / start.pool
+    return Anchor(quantile, coef, residuals, span, near, spare, float(stretch))

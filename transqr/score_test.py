@@ -13,6 +13,7 @@ from scipy import stats
 from scipy.optimize.elementwise import find_root
 
 from .controls import Anchor
+from .design import effective_size
 from .jit import Floats, Indices
 from .kernels import smoothed_loss
 from .projection import Span
@@ -43,6 +44,7 @@ class ScoreTest:
         weights, level = anchor.span.weights, anchor.quantile
         self.weighted, self.every = weights * directions, np.arange(slopes.size)
         variance = max(weights @ self._scores(anchor.residuals) ** 2, level * (1 - level) / 4)
+        self.inflation = effective_size(weights) / anchor.spare
         self.floor = variance * np.vecdot(self.weighted, self.weighted)
         self.unit = anchor.window.error / np.sqrt(np.vecdot(self.weighted, directions))
 
@@ -52,10 +54,12 @@ class ScoreTest:
 
     def statistic(self, slopes: Floats, rows: Indices) -> Floats:
         """T for the tests numbered `rows`, at a slope for each. It falls as the slope rises."""
-        moves = (slopes - self.slopes[rows])[:, None] * self.directions[rows]
-        terms = self.weighted[rows] * self._scores(self.anchor.residuals - moves)
+        steps = (slopes - self.slopes[rows]) / self.anchor.stretch
+        terms = self.weighted[rows] * self._scores(
+            self.anchor.residuals - steps[:, None] * self.directions[rows]
+        )
         variance = np.maximum(np.vecdot(terms, terms), self.floor[rows])
-        return np.asarray(terms.sum(axis=1) / np.sqrt(self.anchor.inflation * variance))
+        return np.asarray(terms.sum(axis=1) / np.sqrt(self.inflation * variance))
 
     def _solve(self, level: float, origin: Floats, bracket: tuple[Any, Any]) -> Floats:
         """Where T is `level`, searching on a scale that is linear near `origin`; or else NaN."""
