@@ -146,7 +146,8 @@ def test_columns_that_the_target_cannot_identify_say_why(p):
     X[:, 2], X[:, 4], X[:, 5:8] = 7.0, 3 * X[:, 3], np.eye(3)[np.arange(100) % 3]
     table = table_of(X, y)
     assert table.note[2] == "constant in the target"
-    assert table.note[3:8].str.startswith("collinear").all()
+    partners = table.note[3:8].str.removeprefix("collinear in the target with ")
+    assert partners.tolist() == ["4", "3", "6, 7", "5, 7", "5, 6"]
     assert (table.p_value[2:8] == 1).all() and (table.p_adjusted[:2] < 0.05).all()
 
 
@@ -190,12 +191,15 @@ def test_small_shapes(n, p):
 
 
 @pytest.mark.parametrize(("n", "level"), [(2, 0.5), (5, 0.5), (100, 0.01), (100, 0.99)])
-def test_thin_tails_warn_and_find_nothing_false(n, level):
-    X, y = base(n)
+def test_a_tail_without_rows_says_so(n, level):
     with pytest.warns(FewTailRowsWarning):
-        model = SmoothedQuantileRegressor(level, alpha=0.05).fit(X, y)
-    with pytest.warns(FewTailRowsWarning):
-        assert (coefficient_table(model, X, y).p_adjusted[2:] > 0.05).all()
+        table = table_of(*base(n), quantile=level, alpha=0.05)
+    assert (table.note == "fewer than 3 target rows beyond the quantile").all()
+
+
+def test_a_tail_with_fewer_rows_than_columns_is_not_overfitted():
+    tables = [table_of(*base(400, 30, seed), quantile=0.97, alpha=0.02) for seed in range(10)]
+    assert np.mean([table.p_value[2:] < 0.05 for table in tables]) < 0.08
 
 
 @pytest.mark.parametrize(

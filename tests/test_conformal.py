@@ -8,7 +8,7 @@ import sklearn
 from mapie.regression import ConformalizedQuantileRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -166,6 +166,7 @@ def test_bad_input_is_refused_by_name():
     for message, model, arguments in [
         ("coverage", ConformalIntervalRegressor(plain, 90), (X, Y)),
         ("cv", ConformalIntervalRegressor(plain, cv=1), (X, Y)),
+        ("exactly once", ConformalIntervalRegressor(plain, cv=TimeSeriesSplit()), (X, Y)),
         ("last step", ConformalIntervalRegressor(make_pipeline(plain)), (X, Y)),
         ("leave out sample_domain", ConformalIntervalRegressor(plain), (X, Y, DOMAIN)),
         ("'c'", ConformalIntervalRegressor(plain), (frame.assign(c=np.nan), Y)),

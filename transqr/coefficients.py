@@ -14,55 +14,66 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
 
-from .controls import Start, find_anchor
+from .controls import Anchor, Start, find_anchor
+from .design import effective_size
 from .jit import Floats, Indices
 from .parallel import progress
-from .projection import ROUNDING, find_neighbours, project
+from .projection import ROUNDING, Span, find_neighbours, project
 from .regressor import LinearQuantileModel
 from .score_test import Evidence, ScoreTest, density_span
 from .settings import Settings, is_number, require
-from .validation import check_new_rows, make_sample, naming_columns, warn_if_thin
+from .validation import check_new_rows, make_sample, naming_columns
 from .workspace import Workspace
 
 # %% ../nbs/method/33_coefficient_table.ipynb #29a183cc
+def _obstacle(anchor: Anchor) -> str:
+    """Why no column at all can be tested, if that is so."""
+    level, n = anchor.quantile, effective_size(anchor.span.weights)
+    if n * min(level, 1 - level) < 3 - 1e-9:
+        return "fewer than 3 target rows beyond the quantile"
+    return "y is tied at this quantile" if anchor.window.tied else ""
+
+
+def _collinear(span: Span, column: int, neighbours: Indices, names: pd.Index) -> str:
+    """A note that names the columns of which `column` is a sum."""
+    others = np.setdiff1d(np.append(span.controls, neighbours), [column, -1])
+    block = span.design.columns(np.append(others, column))
+    shares = np.abs(np.linalg.lstsq(block[:-1].T, block[-1])[0])
+    partners = [str(name) for name in names[others[shares > 1e-4]]]
+    listed = ", ".join(partners[:3]) + (" and others" if len(partners) > 3 else "")
+    return f"collinear in the target with {listed}"
+
+# %% ../nbs/method/33_coefficient_table.ipynb #eec6062e
 _UNKNOWN = Evidence(*np.array([[np.nan], [np.inf], [-np.inf], [np.inf], [1.0]]))
 
 
 def _test_columns(
-    workspace: Workspace,
-    settings: Settings,
-    start: Start,
-    columns: Indices,
-    names: pd.Index,
-    confidence: float,
+    anchor: Anchor, settings: Settings, columns: Indices, names: pd.Index, confidence: float
 ) -> pd.DataFrame:
-    anchor, scale = find_anchor(workspace, settings.quantile, start), workspace.design.scale
-    weighted, n = density_span(anchor, workspace.intercept), anchor.residuals.size
-    results, notes = np.tile(_UNKNOWN, columns.size), np.full(columns.size, "", object)
+    span, weighted = anchor.span, density_span(anchor, settings.fit_intercept)
+    scale, results = span.design.scale, np.tile(_UNKNOWN, columns.size)
+    notes = np.full(columns.size, _obstacle(anchor), object)
     notes[scale[columns] == 0] = "constant in the target"
-    if anchor.window.tied:
-        notes[:] = "y is tied at this quantile"
-    parts = list(gen_batches(columns.size, max(1, 2**19 // max(n, scale.size))))
-    for part in progress(parts, settings, "testing columns", len(parts)):
-        rows = np.arange(columns.size)[part][notes[part] == ""]
-        batch = columns[rows]
-        if not batch.size:
-            continue
-        neighbours = find_neighbours(anchor.span, batch, int(anchor.spare / 3))
+    testable, size = (
+        np.flatnonzero(notes == ""),
+        max(1, 2**19 // max(span.weights.size, scale.size)),
+    )
+    batches = range(0, testable.size, size)
+    for first in progress(batches, settings, "testing columns", len(batches)):
+        rows = testable[first : first + size]
+        neighbours = find_neighbours(span, columns[rows], int(anchor.spare / 3))
         known = neighbours.left > ROUNDING
-        for row in rows[~known]:
-            notes[row] = "collinear in the target"
-        if known.any():
-            directions, batch = project(weighted, batch, neighbours)[known], batch[known]
-            test = ScoreTest(anchor, (anchor.coef * scale)[batch], directions)
-            results[:, rows[known]] = test.run(confidence)
-            results[:4, rows[known]] /= scale[batch]
-    unbounded = (notes == "") & ~np.isfinite(results).all(axis=0)
-    notes[unbounded] = "too few rows to bound the slope"
-    table = {"coef": start.coef[columns], **dict(zip(Evidence._fields, results)), "note": notes}
-    return pd.DataFrame(table, names[columns])
+        for row, chosen in zip(rows[~known], neighbours.chosen.T[~known]):
+            notes[row] = _collinear(span, columns[row], chosen, names)
+        directions = project(weighted, columns[rows], neighbours)[known]
+        rows, batch = rows[known], columns[rows[known]]
+        if rows.size:
+            test = ScoreTest(anchor, anchor.coef[batch] * scale[batch], directions)
+            results[:, rows] = test.run(confidence)
+            results[:4, rows] /= scale[batch]
+    notes[(notes == "") & ~np.isfinite(results).all(axis=0)] = "too few rows to bound the slope"
+    return pd.DataFrame({**dict(zip(Evidence._fields, results)), "note": notes}, names[columns])
 
 # %% ../nbs/method/33_coefficient_table.ipynb #55619de2
 def holm(p_values: Floats, family: int) -> Floats:
@@ -185,18 +196,17 @@ def coefficient_table(
     """
     valid = is_number(confidence) and 0 < confidence < 1
     require(valid, "confidence", "strictly between 0 and 1, such as 0.95", confidence)
+    fitted: Any = model
     target = _target(model, X, y, sample_domain, sample_weight)
     p, levels = target.design.scale.size, model.quantiles_
     labels = getattr(X, "columns", getattr(model, "feature_names_in_", range(p)))
     names = pd.Index(list(labels), name="feature", tupleize_cols=False)
     columns, order = np.unique(_positions(features, names), return_inverse=True)
-    warn_if_thin(target.sample, levels)
-    parts = [
-        _test_columns(
-            target, Settings(level, verbose=model.verbose), start, columns, names, confidence
-        )
-        for level, start in zip(levels, _starts(model, target.sample.y.size))
-    ]
+    settings, parts = Settings(fit_intercept=target.intercept, verbose=fitted.verbose), []
+    for level, start in zip(levels, _starts(model, target.sample.y.size)):
+        anchor = find_anchor(target, level, start)
+        parts.append(_test_columns(anchor, settings, columns, names, confidence))
+        parts[-1].insert(0, "coef", start.coef[columns])
     table = pd.concat(parts, keys=levels.tolist(), names=["quantile"])
     table.insert(6, "p_adjusted", holm(table["p_value"].to_numpy(), p * levels.size))
     table = table.iloc[(order + columns.size * np.arange(levels.size)[:, None]).ravel()]

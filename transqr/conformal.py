@@ -21,7 +21,7 @@ from .matrix import Matrix, apply
 from .parallel import each
 from .regressor import LinearQuantileModel
 from .scale import weighted_quantile
-from .settings import is_number, require
+from .settings import Settings, is_number, require
 from transqr.validation import (
     FewTailRowsWarning,
     check_new_rows,
@@ -59,6 +59,10 @@ def _bands(models: list[LinearQuantileModel], matrix: Matrix) -> Floats:
     coefs = np.array([model.coef_ for model in models])
     intercepts = np.array([model.intercept_ for model in models])
     return np.sort(apply(matrix, coefs) + intercepts[..., None], axis=1)
+
+
+def _tails(coverage: float) -> list[float]:
+    return [(1 - coverage) / 2, (1 + coverage) / 2]
 
 
 def _level(coverage: float, n: float) -> float:
@@ -115,17 +119,20 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
     ) -> None:
         self.estimator, self.coverage, self.cv = estimator, coverage, cv
 
-    def _check_options(self, sample_domain: Any) -> None:
+    def _settings(self, X: Any, sample_domain: Any) -> Settings:
+        """Check this estimator's options, and those of the one inside."""
         wanted = (
             "a SmoothedQuantileRegressor or a TransferQuantileRegressor (in a Pipeline, wrap "
             "the last step alone)"
         )
-        kind, coverage = type(self.estimator).__name__, self.coverage
+        kind, transfers = type(self.estimator).__name__, hasattr(self.estimator, "target")
         require(isinstance(self.estimator, LinearQuantileModel), "estimator", wanted, kind)
-        valid = is_number(coverage) and 0 < coverage < 1
-        require(valid, "coverage", "strictly between 0 and 1, such as 0.9", coverage)
-        if sample_domain is not None and not hasattr(self.estimator, "target"):
+        valid = is_number(self.coverage) and 0 < self.coverage < 1
+        require(valid, "coverage", "strictly between 0 and 1, such as 0.9", self.coverage)
+        if sample_domain is not None and not transfers:
             raise ValueError(f"A {kind} has one domain: leave out sample_domain.")
+        probe: LinearQuantileModel = clone(self.estimator).set_params(quantile=0.5, cv=self.cv)
+        return probe._settings(X, stepwise=transfers)[0]
 
     def fit(
         self,
@@ -140,33 +147,35 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         With `sample_weight` (n,), the coverage is that of the weighted population. Rows with
         one label in `groups` (n,) share a fold.
         """
-        self._check_options(sample_domain)
-        base, target = clone(self.estimator), getattr(self.estimator, "target", None)
-        tails = [(1 - self.coverage) / 2, (1 + self.coverage) / 2]
-        settings, _ = base.set_params(quantile=tails)._settings(X, hasattr(base, "target"))
+        settings, target = (
+            self._settings(X, sample_domain),
+            getattr(self.estimator, "target", None),
+        )
         folding = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
         sample = make_sample(
             X, y, sample_domain, target, sample_weight=sample_weight, **folding
         )
         own, n = sample.domains([0]), np.asarray(y).size
-        once = (own.test.sum(axis=0) == 1).all() and not (own.test & own.train).any()
-        require(once, "cv", "folds that hold out each target row exactly once", self.cv)
         level, weights = (
             _level(self.coverage, effective_size(own.weights)),
             check_weights(sample_weight, n),
         )
+        once = (own.test.sum(axis=0) == 1).all() and not (own.test & own.train).any()
+        require(once, "cv", "folds that hold out each target row exactly once", self.cv)
         rows = np.flatnonzero(
             (number_domains(sample_domain, target, n)[0] == 0) & (weights > 0)
         )
         labels = {} if sample_domain is None else {"sample_domain": sample_domain}
+        quiet = {"n_jobs": None, "verbose": 0, "random_state": settings.random_state}
 
         def without(fold: int | None) -> LinearQuantileModel:
-            model, kept = clone(base).set_params(n_jobs=None, verbose=0), weights.copy()
-            model.set_params(random_state=settings.random_state)
-            if fold is None:
-                model.set_params(quantile=0.5)
-            else:
+            kept, model = (
+                weights.copy(),
+                clone(self.estimator).set_params(quantile=0.5, **quiet),
+            )
+            if fold is not None:
                 kept[rows[~own.train[fold]]] = 0
+                model.set_params(quantile=_tails(self.coverage))
             fitted: LinearQuantileModel = model.fit(
                 X, y, sample_weight=kept, groups=groups, **labels
             )

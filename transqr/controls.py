@@ -129,8 +129,10 @@ def find_anchor(workspace: Workspace, quantile: float, start: Start) -> Anchor:
         effective_size(weights),
         window(sample, sample.y - apply(sample.matrix, start.coef), quantile),
     )
-    choosing = p > min(n / 10 + 1e-9, 300)  # beyond 300, a dense refit is slow and large
-    most = max(int(n / 4 + 1e-9), int(start.free.sum())) if choosing else p
+    beyond = n * min(quantile, 1 - quantile)
+    choosing = p > min(n / 10, beyond / 2, 300) + 1e-9  # past 300, a dense refit is too slow
+    room = int(min(n / 4, max(beyond / 2, 5)) + 1e-9)
+    most = max(room, int(start.free.sum())) if choosing else p
     candidates = _candidates(design, start, 2 * near.error if choosing else 0)
     controls = independent(design, weights, candidates, most)
     while True:
