@@ -113,10 +113,13 @@ def check_columns(X: Any, penalty_factor: Any) -> tuple[Any, Floats]:
     factors = np.ones(p) if penalty_factor is None else numbers(penalty_factor)
     wanted = f"a number >= 0 for each of the {p} columns"
     require(factors is not None and factors.size == p, "penalty_factor", wanted, penalty_factor)
-    X = check_array(X, "csc", dtype=np.float64, ensure_all_finite=False)
-    return X if isinstance(X, np.ndarray) else sparse.csc_array(X, copy=True), np.asarray(
-        factors
-    )
+    is_sparse = sparse.issparse(X)
+    if is_sparse:
+        X = sparse.csc_array(X, dtype=np.float64, copy=True)
+        X.sum_duplicates()
+    else:
+        X = check_array(X, dtype=np.float64, ensure_all_finite=False)
+    return X, np.asarray(factors)
 
 
 def divide_columns(X: Any, divisors: Floats) -> Any:

@@ -7,6 +7,7 @@ __all__ = ['Penalty', 'Problem', 'Solution', 'prox', 'column_sizes', 'solve', 's
 
 # %% ../nbs/method/21_proximal.ipynb #7d6e1b59
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,38 +133,71 @@ def _working_set(coef: Floats, violations: Floats, intercept: bool) -> Indices:
     keep[candidates[np.argsort(-violations[candidates])[:room]]] = True
     return np.flatnonzero(keep)
 
+# %% ../nbs/method/21_proximal.ipynb #aa00fc66
+@dataclass
+class _Sparse:
+    data: Floats
+    rows: Indices
+    starts: Indices
+    ends: Indices
+    n_rows: int
+    __array_ufunc__ = None  # so that an array defers to __rmatmul__
+
+    def __matmul__(self, v: Floats) -> Floats:
+        return _combine(self.data, self.rows, self.starts, self.ends, self.n_rows, v)
+
+    def correlate(self, u: Floats, squared: bool = False) -> Floats:
+        return _correlate(self.data, self.rows, self.starts, self.ends, u, squared)
+
+    __rmatmul__ = correlate
+
+
+@jit
+def _combine(
+    data: Floats, rows: Indices, starts: Indices, ends: Indices, n_rows: int, v: Floats
+) -> Floats:
+    total = np.zeros(n_rows)
+    for j in np.flatnonzero(v):
+        for at in range(np.uint64(starts[j]), np.uint64(ends[j])):
+            total[np.uint64(rows[at])] += data[at] * v[j]
+    return total
+
+
+@jit
+def _correlate(
+    data: Floats, rows: Indices, starts: Indices, ends: Indices, u: Floats, squared: bool
+) -> Floats:
+    totals = np.empty(starts.size)
+    for j in range(starts.size):
+        total = 0.0
+        for at in range(np.uint64(starts[j]), np.uint64(ends[j])):
+            total += data[at] * (data[at] if squared else 1.0) * u[np.uint64(rows[at])]
+        totals[j] = total
+    return totals
+
+# %% ../nbs/method/21_proximal.ipynb #1de8650c
+def _lean(X: Any) -> Any:
+    if isinstance(X, np.ndarray | _Sparse):
+        return X
+    return _Sparse(X.data, X.indices, X.indptr[:-1], X.indptr[1:], X.shape[0])
+
+
+def _take(X: Any, columns: Indices) -> Any:
+    if isinstance(X, np.ndarray):
+        return X[:, columns]
+    return _Sparse(X.data, X.rows, X.starts[columns], X.ends[columns], X.n_rows)
+
 # %% ../nbs/method/21_proximal.ipynb #5c28c85f
 class _Hessian(NamedTuple):
     columns: Any
     curvatures: Floats
 
     def __matmul__(self, v: Floats) -> Any:
-        X, curvatures = self
-        if isinstance(X, np.ndarray):
-            return (curvatures * (X @ v)) @ X
-        return _sparse_product(X.data, X.indices, X.indptr, curvatures, v)
-
-
-@jit
-def _sparse_product(
-    data: Floats, rows: Indices, starts: Indices, curvatures: Floats, v: Floats
-) -> Floats:
-    shift, product = np.zeros(curvatures.size), np.empty(v.size)
-    for j in np.flatnonzero(v):  # unsigned indices spare Numba its test for negative ones
-        for at in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            shift[np.uint64(rows[at])] += data[at] * v[j]
-    shift *= curvatures
-    for k in range(v.size):
-        total = 0.0
-        for at in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
-            total += data[at] * shift[np.uint64(rows[at])]
-        product[k] = total
-    return product
+        return (self.curvatures * (self.columns @ v)) @ self.columns
 
 
 def _newton_point(columns: Any, curvatures: Floats, *model: Any) -> Floats:
-    n, k = columns.shape
-    if k <= 2 * n and isinstance(columns, np.ndarray):
+    if isinstance(columns, np.ndarray) and columns.shape[1] <= 2 * curvatures.size:
         root = columns * np.sqrt(curvatures)[:, None]
         hessian = root.T @ root
         diagonal = hessian.diagonal()
@@ -172,7 +206,7 @@ def _newton_point(columns: Any, curvatures: Floats, *model: Any) -> Floats:
             _Hessian(columns, curvatures),
             column_sizes(columns, curvatures) ** 2,
         )
-    small = k <= 600 and isinstance(hessian, np.ndarray)
+    small = diagonal.size <= 600 and isinstance(hessian, np.ndarray)
     minimise = _minimise_model if small else _minimise_model.py_func  # type: ignore[attr-defined]
     return minimise(hessian, 1 / np.maximum(diagonal, 1e-300), *model)
 
@@ -185,9 +219,9 @@ def column_sizes(X: Any, weights: Floats) -> Floats:
     >>> column_sizes(np.array([[3.0], [4.0]]), np.ones(2))
     array([5.])
     """
-    dense = isinstance(X, np.ndarray)
-    squares = np.einsum("i,ij,ij->j", weights, X, X) if dense else weights @ X.power(2)
-    return np.asarray(np.sqrt(squares))
+    if isinstance(X, np.ndarray):
+        return np.asarray(np.sqrt(np.einsum("i,ij,ij->j", weights, X, X)))
+    return np.asarray(np.sqrt(_lean(X).correlate(weights, squared=True)))
 
 # %% ../nbs/method/21_proximal.ipynb #86007143
 def solve(problem: Problem, start: Floats, tol: float = 1e-4, max_iter: int = 500) -> Solution:
@@ -201,7 +235,7 @@ def solve(problem: Problem, start: Floats, tol: float = 1e-4, max_iter: int = 50
     >>> solve(problem, np.zeros(2)).coef.round(3)
     array([1.5, 0.5])
     """
-    X, y, weights, loss, penalty = problem
+    X, (y, weights, loss, penalty) = _lean(problem.X), problem[1:]
     coef, t = start.copy(), X @ start
     values, slopes = loss.value(t, y), loss.slope(t, y)
     at_zero = loss.slope(np.zeros_like(y), y)
@@ -215,7 +249,7 @@ def solve(problem: Problem, start: Floats, tol: float = 1e-4, max_iter: int = 50
         if worst <= tol or n_iter == max_iter:
             break
         chosen = _working_set(coef, violations, penalty.intercept)
-        columns, old, pull = X[:, chosen], coef[chosen], gradient[chosen]
+        columns, old, pull = _take(X, chosen), coef[chosen], gradient[chosen]
         local = penalty._replace(thresholds=penalty.thresholds[chosen])
         target = max(worst * min(0.1, worst), tol / 3)
         with np.errstate(over="ignore", invalid="ignore"):  # a wild step is simply refused

@@ -200,7 +200,7 @@ def check_remark_3_1(random_state: int = 0) -> Check:
     (alone,), rates = _sweep(rng, path, ["target_only"]), [*map(target_only_rates, path)]
     evidence = list[Bound | Rate](_claims("n_target", path, alone, rates))
     for norm, near, far in zip(["Σ", "l1"], ratios(1), ratios(16)):
-        title = f"{norm} error over the target's own"
+        title = f"{norm} error ratio"
         claim = Bound(title, "m over its limit", shares, near, 1.0)
         evidence += [claim, claim._replace(observed=far, flaw="16 times as far")]
     return Check("Transfer, Remark 3.1", evidence)

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from ..jit import Floats
-from ..style import BLUE, ORANGE, PURPLE, RED
+from ..style import BLUE, GREY, ORANGE, PURPLE, RED
 
 # %% ../../nbs/theory/01_rules.ipynb #d422f96d
 class Bound(NamedTuple):
@@ -162,7 +162,7 @@ class Check(NamedTuple):
         width = 2 if len(titles) == 4 else min(len(titles), 3)
         height = -(-len(titles) // width)
         figure = plt.figure(figsize=(min(2.6 + 2 * width, 7.6), 0.6 + 2 * height))
-        marks = {}
+        marks: dict[str, Any] = {}
         for position, title in enumerate(titles, start=1):
             ax = figure.add_subplot(height, width, position, title=title)
             evidence = [item for item in self.evidence if item.title == title]
@@ -179,7 +179,7 @@ def _draw(ax: Any, evidence: list[Bound | Rate], colors: dict[str, str]) -> None
     x, (seen, bound) = np.asarray(claim.settings), claim.curves()
     ax.plot(x, seen, "o", ms=4, color=BLUE, label="observed", zorder=3)
     kind = "rate" if isinstance(claim, Rate) else "bound"
-    ax.plot(x, bound, color="black", lw=1.2, label=kind)
+    ax.plot(x, bound, color=GREY if kind == "rate" else "black", lw=1.2, label=kind)
     for control in controls:
         moved = control.observed is not claim.observed
         y, style = (control.curves()[0], "x") if moved else (control.curves()[1], "--")
