@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .jit import Floats, jit
+from .jit import Floats, jit, jit_inline
 from .special import decay, log_one_plus, mills_ratio
 
 # %% ../nbs/method/01_kernels.ipynb #50279c28
@@ -27,7 +27,7 @@ def check_loss(residuals: ArrayLike, quantile: float) -> Floats:
     return u * (quantile - (u < 0))
 
 # %% ../nbs/method/01_kernels.ipynb #f7b27982
-@jit
+@jit_inline
 def _gaussian(a: float) -> tuple[float, float, float]:
     a = min(a, 9.0)  # beyond this, all three are below rounding
     density = decay(a * a / 2) * (1 / math.sqrt(2 * math.pi))
@@ -35,32 +35,32 @@ def _gaussian(a: float) -> tuple[float, float, float]:
     return density - a * tail, tail, density
 
 
-@jit
+@jit_inline
 def _laplacian(a: float) -> tuple[float, float, float]:
     density = decay(a) / 2
     return density, density, density
 
 
-@jit
+@jit_inline
 def _logistic(a: float) -> tuple[float, float, float]:
     odds = decay(a)
     tail = odds / (1 + odds)
     return log_one_plus(odds), tail, tail * (1 - tail)
 
 # %% ../nbs/method/01_kernels.ipynb #0e534b55
-@jit
+@jit_inline
 def _uniform(a: float) -> tuple[float, float, float]:
     b = max(1 - a, 0.0)
     return b * b / 4, b / 2, 0.5 if a <= 1 else 0.0
 
 
-@jit
+@jit_inline
 def _triangular(a: float) -> tuple[float, float, float]:
     b = max(1 - a, 0.0)
     return b * b * b * (1 / 6), b * b / 2, b
 
 
-@jit
+@jit_inline
 def _epanechnikov(a: float) -> tuple[float, float, float]:
     b = max(1 - a, 0.0)
     return b * b * b * (4 - b) / 16, b * b * (3 - b) / 4, 0.75 * b * (2 - b)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import erfcx
 
-from .jit import jit
+from .jit import jit_inline
 
 # %% ../nbs/library/22_special.ipynb #ecfd72f2
 def _interpolate(function: Callable[..., Any], degree: int) -> tuple[float, ...]:
@@ -23,7 +23,7 @@ def _interpolate(function: Callable[..., Any], degree: int) -> tuple[float, ...]
     return tuple(float(c) for c in powers[::-1])
 
 
-@jit
+@jit_inline
 def _horner(coefficients: tuple[float, ...], t: float) -> float:
     value = 0.0
     for coefficient in coefficients:
@@ -38,7 +38,7 @@ _MILLS = _interpolate(
 )
 
 
-@jit
+@jit_inline
 def decay(x: float) -> float:
     """exp(-x) for x >= 0, levelling off at exp(-48)."""
     value = _horner(_DECAY, min(x, 48.0) / -32)
@@ -47,13 +47,13 @@ def decay(x: float) -> float:
     return value
 
 
-@jit
+@jit_inline
 def log_one_plus(x: float) -> float:
     """log(1 + x) for x in [0, 1]."""
     return x * _horner(_LOG, 2 * x - 1)
 
 
-@jit
+@jit_inline
 def mills_ratio(a: float) -> float:
     """The normal upper tail over the normal density, for a in [0, 9]."""
     return _horner(_MILLS, (104 / 9) / (a + 4) - 17 / 9)
