@@ -43,6 +43,10 @@ accuracy experiments: .venv/dev  ## Run a simulation, or resume it, and store it
 bench: .venv/dev .venv-adelie/ready  ## Time transqr and its peers, and store the results
 	$(BIN)/python -m benchmarks.speed --save
 
+.PHONY: scale
+scale: .venv/dev  ## Fit sparse, memory-mapped and Dask input at scale, and store the costs
+	$(BIN)/python -m benchmarks.scale --save
+
 # adelie needs NumPy 1, so it lives apart.
 .venv-adelie/ready: | $(BIN)/uv
 	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python .venv-adelie

@@ -7,6 +7,7 @@ __all__ = ['Candidate', 'Blend', 'adaptive']
 
 # %% ../nbs/method/14_adaptive.ipynb #a2ddf6d3
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +52,9 @@ def _held_out(sample: Sample, residuals: Floats) -> tuple[Floats, Floats]:
     return residuals[..., sample.test], sample.weights[np.nonzero(sample.test)[1]]
 
 
-def _noise(workspace: Workspace, settings: Settings) -> float:
-    return noise_level(settings.quantile, effective_size(workspace.sample.weights), workspace.p)
+def _noise(workspace: Workspace, settings: Settings, share: float, p: int = 0) -> float:
+    n = effective_size(workspace.sample.weights)
+    return noise_level(settings.quantile, n, p or workspace.p, share)
 
 # %% ../nbs/method/14_adaptive.ipynb #3a817e46
 class Candidate(NamedTuple):
@@ -64,7 +66,7 @@ class Candidate(NamedTuple):
 
 
 def _scad(workspace: Workspace, settings: Settings, shares: ArrayLike = 0.85) -> Settings:
-    alpha = np.multiply(shares, _noise(workspace, settings))
+    alpha = np.vectorize(partial(_noise, workspace, settings))(shares)[()]
     return replace(settings, penalty="scad", alpha=alpha, l1_ratio=1.0, standardize=True)
 
 
@@ -111,7 +113,7 @@ def _two_step(pool: Sample, target: Workspace, settings: Settings) -> Candidate:
     dense = settings.at("transfer")
     first = _both(workspace, "transfer", _scale(workspace), dense, _scad(workspace, dense))
     given = target.given(own.offset + apply(own.matrix, first.shared))
-    cautious = _untuned(settings.at("debias"), 0.6 * _noise(target, settings))
+    cautious = _untuned(settings.at("debias"), _noise(target, settings, 0.6))
     spread = target.design.scale
     rarity = np.maximum(workspace.design.scale / np.where(spread > 0, spread, np.inf), 1)
     cautious = replace(cautious, penalty_factor=rarity * _factors(settings, rarity.size))
@@ -126,8 +128,10 @@ def _joint(sample: Sample, base: Design, settings: Settings, scale: float) -> Ca
     # A free column's contrasts would duplicate it, so they are always penalised.
     contrasts = np.tile(np.where(given > 0, given, 1), sample.starts.size - 1)
     settings = replace(settings.at("joint"), penalty_factor=np.r_[given, contrasts])
-    dense = _untuned(settings, 0.85 * _noise(workspace, settings))
-    dense = replace(dense, penalty_factor=np.r_[given / 2, contrasts])
+    alpha = _noise(workspace, settings, 0.85)
+    half = max(0.5, _noise(workspace, settings, 0, given.size) / alpha)  # short of the flood
+    dense = _untuned(settings, alpha)
+    dense = replace(dense, penalty_factor=np.r_[half * given, contrasts])
     both = _both(workspace, "joint", scale, dense, _scad(workspace, settings))
     shared, contrast = both.shared.reshape(-1, given.size)[:2].copy()
     return both._replace(shared=shared, contrast=contrast)

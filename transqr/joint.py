@@ -28,9 +28,10 @@ class JointDesign:
 
     def pull(self, scores: Floats) -> Floats:
         pull = np.empty((len(scores), self.roots.size, self.base.scale.size))
-        for k, own in enumerate(np.split(scores, self.starts[1:-1], axis=1)):
-            level = own.sum(axis=1, keepdims=True) * self.base.centre
-            pull[:, k + 1] = (self.parts[k].product(own) - level) * self.base.inverse
+        shares = np.split(scores, self.starts[1:-1], axis=1)
+        for k, product in enumerate(self.base.matrix.products(self.parts, shares)):
+            level = shares[k].sum(axis=1, keepdims=True) * self.base.centre
+            pull[:, k + 1] = (product - level) * self.base.inverse
         pull[:, 0] = pull[:, 1:].sum(axis=1)
         pull /= self.roots[:, None]
         return pull.reshape(len(scores), -1)

@@ -49,5 +49,6 @@ def bandwidth_rate(quantile: float, n: float, p: int) -> float:
 
 def noise_level(quantile: float, n: float, p: int, share: float = 1.0) -> float:
     """A share of the alpha that keeps useless standardised columns out of the model."""
-    deviations = max(share * math.sqrt(2 * math.log(p + 1)), -ndtri(min(20 / p, 0.5)))
+    useless = max(10, 2**19 / n)
+    deviations = max(share * math.sqrt(2 * math.log(p + 1)), -ndtri(min(useless / p, 1) / 2))
     return float(deviations * math.sqrt(quantile * (1 - quantile) / n))

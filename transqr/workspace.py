@@ -127,7 +127,7 @@ def pilot(workspace: Workspace, n: float, train: Masks | None = None) -> Fit:
     for own in map(sample.rows, range(sample.starts.size - 1 if workspace.intercept else 0)):
         centred[own] -= weighted_quantile(centred[own], weights[own], 0.5)
     scale = spread_of(sample, centred, rows)
-    alpha = 0.6 * noise_level(0.5, n, workspace.p)
+    alpha = noise_level(0.5, n, workspace.p, 0.6)
     while True:
         solver = workspace.solver(rough, [workspace.problem(rough, scale / 2, train)], scale)
         (fit,) = workspace.solve(solver, alpha)
