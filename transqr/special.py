@@ -17,43 +17,45 @@ from scipy.special import erfcx
 from .jit import jit_inline
 
 # %% ../nbs/library/22_special.ipynb #ecfd72f2
-def _interpolate(function: Callable[..., Any], degree: int) -> tuple[float, ...]:
-    """Coefficients of `function`'s interpolant on [-1, 1], highest power first."""
-    powers = chebyshev.cheb2poly(chebyshev.chebinterpolate(function, degree))
+def _interpolate(function: Callable[..., Any]) -> tuple[float, ...]:
+    """The 17 coefficients of `function`'s interpolant on [-1, 1], highest power first."""
+    powers = chebyshev.cheb2poly(chebyshev.chebinterpolate(function, 16))
     return tuple(float(c) for c in powers[::-1])
 
 
 @jit_inline
-def _horner(coefficients: tuple[float, ...], t: float) -> float:
-    value = 0.0
-    for coefficient in coefficients:
-        value = value * t + coefficient
-    return value
+def _cubic(c: tuple[float, ...], t: float) -> float:
+    return ((c[0] * t + c[1]) * t + c[2]) * t + c[3]
+
+
+@jit_inline
+def _polynomial(c: tuple[float, ...], t: float) -> float:
+    """Written without a loop: on some processors the compiler would not unroll it."""
+    t4 = (t * t) * (t * t)
+    high = (c[0] * t4 + _cubic(c[1:5], t)) * t4 + _cubic(c[5:9], t)
+    return (high * t4 + _cubic(c[9:13], t)) * t4 + _cubic(c[13:], t)
 
 # %% ../nbs/library/22_special.ipynb #0e139589
-_DECAY = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-_LOG = _interpolate(lambda t: np.log1p((t + 1) / 2) / ((t + 1) / 2), 16)
-_MILLS = _interpolate(
-    lambda t: np.sqrt(np.pi / 2) * erfcx((104 / (9 * t + 17) - 4) / 2**0.5), 16
-)
+_DECAY = tuple(1 / math.factorial(power) for power in range(16, -1, -1))
+_LOG = _interpolate(lambda t: np.log1p((t + 1) / 2) / ((t + 1) / 2))
+_MILLS = _interpolate(lambda t: np.sqrt(np.pi / 2) * erfcx((104 / (9 * t + 17) - 4) / 2**0.5))
 
 
 @jit_inline
 def decay(x: float) -> float:
     """exp(-x) for x >= 0, levelling off at exp(-48)."""
-    value = _horner(_DECAY, min(x, 48.0) / -32)
-    for _ in range(5):
-        value *= value
-    return value
+    value = _polynomial(_DECAY, min(x, 48.0) / -16)
+    value = (value * value) * (value * value)
+    return (value * value) * (value * value)
 
 
 @jit_inline
 def log_one_plus(x: float) -> float:
     """log(1 + x) for x in [0, 1]."""
-    return x * _horner(_LOG, 2 * x - 1)
+    return x * _polynomial(_LOG, 2 * x - 1)
 
 
 @jit_inline
 def mills_ratio(a: float) -> float:
     """The normal upper tail over the normal density, for a in [0, 9]."""
-    return _horner(_MILLS, (104 / 9) / (a + 4) - 17 / 9)
+    return _polynomial(_MILLS, (104 / 9) / (a + 4) - 17 / 9)
