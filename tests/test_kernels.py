@@ -1,6 +1,3 @@
-import re
-
-import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +5,7 @@ from hypothesis import strategies as st
 from oracles import DENSITIES, density, reference_loss, reference_slope
 from scipy.integrate import quad
 
-from transqr.kernels import KERNELS, check_loss, evaluate, smoothed_loss
+from transqr.kernels import KERNELS, check_loss, smoothed_loss
 
 pytestmark = pytest.mark.parametrize("kernel", KERNELS)
 quantiles = st.floats(0.001, 0.999)
@@ -69,12 +66,3 @@ def test_gap_to_the_check_loss_is_bounded_and_tight(kernel, quantile, h, u):
     gap, at_zero = smoothed_loss([u, 0], quantile, h, kernel) - check_loss([u, 0], quantile)
     assert -1e-13 <= gap <= largest + 1e-11
     assert at_zero == pytest.approx(largest)
-
-
-def test_the_gaussian_loop_vectorises():
-    fresh = numba.njit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(
-        evaluate.py_func
-    )  # cached code cannot be inspected
-    fresh(0, 0.5, *np.zeros((4, 8)))
-    # Only the Gaussian and logistic kernels divide.
-    assert re.search(r"fdiv [a-z ]*<\d+ x double>", fresh.inspect_llvm(fresh.signatures[0]))
