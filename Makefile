@@ -42,6 +42,7 @@ accuracy experiments: .venv/dev  ## Run a simulation, or resume it, and store it
 
 bench: .venv/dev .venv-adelie/ready  ## Time transqr and its peers, and store the results
 	$(BIN)/python -m benchmarks.speed --save
+	$(BIN)/python -m benchmarks.bounded_lasso
 
 .PHONY: scale
 scale: .venv/dev  ## Fit sparse, memory-mapped and Dask input at scale, and store the costs
@@ -62,5 +63,5 @@ $(BIN)/uv:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dask]' --group dev
+	$(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python -e '.[dask]' --group dev
 	touch $@

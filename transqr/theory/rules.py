@@ -162,7 +162,7 @@ class Check(NamedTuple):
         width = 2 if len(titles) == 4 else min(len(titles), 3)
         height = -(-len(titles) // width)
         figure = plt.figure(figsize=(min(2.6 + 2 * width, 7.6), 0.6 + 2 * height))
-        marks: dict[str, Any] = {}
+        marks: dict[Any, Any] = {}
         for position, title in enumerate(titles, start=1):
             ax = figure.add_subplot(height, width, position, title=title)
             evidence = [item for item in self.evidence if item.title == title]
