@@ -164,7 +164,7 @@ class Solver:
         urge = urge.copy()
         urge[self.working.members] = 0
         held, n = self.working.Z.shape  # a hundredth of X is cheap beside one more pass
-        room = max(24, held // 2, min(urge.size // 100, 2**24 // n))
+        room = max(24, held // 2, min(urge.size // 100, 2**22 // n))
         wanted = np.flatnonzero(urge > threshold)
         if wanted.size > room:
             wanted = wanted[np.argpartition(urge[wanted], -room)[-room:]]

@@ -55,20 +55,24 @@ class _Curve:
             (alpha, float(self.weights @ losses), standard_error(losses, self.weights), size)
         )
         past, rise = len(self.records) - 1 - self.best, losses - self.lowest
-        if self._flooded():
+        flooded, self.latest = self._flooded(losses), losses
+        if flooded:
             return True
         if past < 2 or size < min(25, self.n / 4):
             return False
         return bool(past >= 10 or self.weights @ rise > 2 * standard_error(rise, self.weights))
 
-    def _flooded(self) -> bool:
+    def _flooded(self, losses: Floats) -> bool:
         if len(self.records) < 3:
             return False
         (_, first, _, _), (_, second, _, before), (_, third, _, size) = self.records[-3:]
-        coming = size * size / max(before, 10)
-        large = size >= 2 * before and coming >= max(150, 2**20 / self.row.size)
-        return large and second - third < 0.85**2 * (first - second)
+        coming, rows = size * size / max(before, 10), self.row.size
+        if size < 2 * before or coming < max(150, 2**20 / rows):
+            return False
+        doubt = 2 * self._error(losses - self.latest) if coming * rows > 2**24 else 0.0
+        return second - third < max(0.85**2 * (first - second), doubt)
 
+    latest: Floats
     lowest: Floats
 
 
