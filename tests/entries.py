@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from transqr import (
+    ConformalIntervalRegressor,
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
+    coefficient_table,
     compare_transfer,
     sqr_path,
 )
-from transqr.methods import METHODS
 
 
 class Data(NamedTuple):
@@ -63,6 +64,26 @@ def comparison(data, **options):
     return table[["held_out_loss", "std_err"]].to_numpy() + np.asarray(data.y, float).flat[0]
 
 
-# Each maps data and options to an array in the units of y.
-WITH_DOMAINS = {method: transfer(method) for method in METHODS} | {"comparison": comparison}
+def intervals(data, coverage=0.7, **options):
+    model = TransferQuantileRegressor(target=data.target, method="pooled", **options)
+    return (
+        ConformalIntervalRegressor(model, coverage, cv=2)
+        .fit(*data[:4])
+        .predict_interval(data.X)
+    )
+
+
+def slopes(data, **options):
+    """The first two slopes' estimates and intervals, each times its column's SD."""
+    model = fit_transfer(data, method="pooled", **options)
+    table = coefficient_table(model, *data[:3], sample_weight=data.weights)
+    ends = table[["estimate", "lower", "upper"]].to_numpy()[:2]
+    spreads = np.asarray(data.X, float).std(axis=0)[:2, None]
+    return ends * spreads + np.asarray(data.y, float).flat[0]
+
+
+# Each maps data and options to an array in the units of y. "l1" begins with the pooled fit.
+METHODS = ("auto", "l1", "l0")
+WITH_DOMAINS = {method: transfer(method) for method in METHODS}
+WITH_DOMAINS |= {"comparison": comparison, "intervals": intervals, "slopes": slopes}
 ENTRIES = {"smoothed": smoothed, "path": path} | WITH_DOMAINS

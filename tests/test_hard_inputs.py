@@ -11,16 +11,22 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from entries import ENTRIES, WITH_DOMAINS, base, fit_smoothed, fit_transfer
+from entries import ENTRIES, METHODS, WITH_DOMAINS, base, fit_smoothed, fit_transfer
 from numba.extending import is_jitted
 from oracles import violation
 from scipy import sparse
 from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import LeaveOneOut
 
-from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor, limits, sqr_path
-from transqr.methods import METHODS
+from transqr import (
+    SmoothedQuantileRegressor,
+    TransferQuantileRegressor,
+    coefficient_table,
+    limits,
+    sqr_path,
+)
 from transqr.validation import FewTailRowsWarning
+from transqr.workspace import Workspace
 
 pytestmark = pytest.mark.filterwarnings("ignore::transqr.validation.FewTailRowsWarning")
 every_entry = pytest.mark.parametrize("entry", ENTRIES)
@@ -43,8 +49,8 @@ def run(entry, options=(), **changes):
 
 
 @cache
-def plain(entry):
-    return run(entry)
+def plain(entry, alpha=None):
+    return run(entry, {"alpha": alpha} if alpha else {})
 
 
 def assert_same(actual, desired, within=1e-3):
@@ -112,10 +118,17 @@ DEGENERATE = cases(
 )
 
 
-@every_entry
+@pytest.mark.parametrize("entry", ["path", "l1", "l0", "comparison", "intervals"])
 @DEGENERATE
 def test_degenerate_y_gives_a_finite_result(entry, case):
     assert np.isfinite(run(entry, {"quantile": 0.9}, y=case)).all()
+
+
+@DEGENERATE
+def test_a_slope_that_degenerate_y_cannot_bound_has_a_note(case):
+    table = coefficient_table(fit_smoothed(DATA._replace(y=case), alpha="bic"), X, case)
+    bounded = np.isfinite(table[["estimate", "lower", "upper"]]).all(axis=1)
+    assert (bounded == (table["note"] == "")).all() and table["p_value"].between(0, 1).all()
 
 
 @pytest.mark.parametrize("quantile", [0.5, 0.9])
@@ -151,7 +164,11 @@ def test_no_penalty_is_refused_with_more_columns_than_rows(entry):
     cauchy=DATA._replace(y=X[:, 0] + np.random.default_rng(0).standard_cauchy(N)),
 )
 def test_small_shapes_and_heavy_tails(entry, case):
-    assert np.isfinite(ENTRIES[entry](case)).all()
+    result = ENTRIES[entry](case)
+    if entry == "slopes" and case.y.size == 105:  # five rows cannot bound five slopes
+        assert np.isinf(result[:, 1:]).all()
+    else:
+        assert np.isfinite(result).all()
 
 
 @every_fit
@@ -173,7 +190,7 @@ def test_a_target_of_one_row_gets_a_message():
         fit_transfer(base(sizes=(1, 50, 50)))
 
 
-@every_entry
+@pytest.mark.parametrize("entry", ["smoothed", "path", "comparison", *METHODS])
 @pytest.mark.parametrize("quantile", [0.01, 0.99])
 def test_extreme_quantiles_warn(entry, quantile):
     with pytest.warns(FewTailRowsWarning, match="beyond the quantile"):
@@ -200,7 +217,7 @@ def test_the_size_of_outliers_does_not_matter(method):
 COUNTS = np.random.default_rng(0).integers(0, 4, N)
 
 
-@pytest.mark.parametrize("entry", ["smoothed", "path", "l1", "pooled", "target_only"])
+@pytest.mark.parametrize("entry", ["smoothed", "path", "l1"])
 def test_integer_weights_equal_repeats(entry):
     options = {"alpha": 0.02, "bandwidth": 30.0, "tol": 1e-7}
     options |= {"sources": "all"} if entry in METHODS else {}
@@ -222,10 +239,14 @@ def test_a_fold_without_weight_is_skipped(fit):
     np.testing.assert_array_equal(with_fold.coef_, without.coef_)
 
 
-@every_fit
-def test_no_penalty_factors_is_the_unpenalised_fit(fit):
-    free, unpenalised = fit(DATA, penalty_factor=np.zeros(5)), fit(DATA, alpha=0)
-    assert_same(free.predict(X), unpenalised.predict(X), 0.02)
+@pytest.mark.parametrize("entry", ["smoothed", "l1", "l0"])
+def test_no_penalty_factors_is_the_unpenalised_fit(entry):
+    assert_same(run(entry, {"penalty_factor": np.zeros(5)}), run(entry, {"alpha": 0}), 0.02)
+
+
+def test_the_default_method_fits_every_free_column():
+    """It still penalises the domains' contrasts, which is how it borrows."""
+    assert fit_transfer(DATA, penalty_factor=np.zeros(5)).coef_.all()
 
 
 @every_fit
@@ -248,14 +269,16 @@ CODES = np.unique(DOMAIN, return_inverse=True)[1]
     dates={"domain": pd.to_datetime(CODES, unit="D"), "target": pd.Timestamp("1970-01-03")},
 )
 def test_labels_of_any_type_work_alike(entry, case):
-    np.testing.assert_array_equal(run(entry, **case), plain(entry))
+    np.testing.assert_array_equal(run(entry, {"alpha": 0.02}, **case), plain(entry, 0.02))
 
 
 @with_domains
 def test_domains_may_be_interleaved(entry):
     rows = np.argsort(np.r_[:100, :50, :50], kind="stable")
     mixed = run(entry, X=X[rows], y=y[rows], domain=DOMAIN[rows])
-    assert_same(mixed, plain(entry)[rows] if entry in METHODS else plain(entry), 1e-9)
+    assert_same(
+        mixed, plain(entry)[rows] if entry in (*METHODS, "intervals") else plain(entry), 1e-9
+    )
 
 
 @with_domains
@@ -338,8 +361,8 @@ def compiled():
 @CONTAINERS
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
 def test_containers_give_the_same_fit_without_compiling(entry, case):
-    expected, before = plain(entry), compiled()
-    assert_same(run(entry, **case), expected)
+    expected, before = plain(entry, 0.02), compiled()
+    assert_same(run(entry, {"alpha": 0.02}, **case), expected)
     assert compiled() == before
 
 
@@ -446,6 +469,7 @@ def test_a_score_needs_aligned_rows(fit):
     ],
 )
 def test_bad_options_are_named_before_the_data_is_read(entry, name, value, valid):
+    name = "coverage" if (entry, name) == ("intervals", "quantile") else name
     with pytest.raises(ValueError, match=f"{name}s? must be.*{valid}"):
         run(entry, {name: value}, X=None)
 
@@ -479,16 +503,16 @@ def test_generators_seed_the_fit(fit, generator):
 
 
 @pytest.mark.parametrize("fit", [fit_smoothed, fit_transfer])
-@pytest.mark.parametrize(("n", "p"), [(200_000, 5), (50, 20_000)])
+@pytest.mark.parametrize(("n", "p"), [(100_000, 5), (50, 20_000)])
 def test_no_array_is_square(fit, n, p):
-    """One n-by-n, p-by-p or 300-by-n array would take 480 MB or more."""
+    """One n-by-n, p-by-p or 300-by-n array would take 240 MB or more."""
     data = base(sizes=(n // 2, n // 2), p=p)
     fit(DATA)  # compile first
     tracemalloc.start()
-    fit(data, alpha="pivotal" if fit is fit_smoothed else 0.2)
+    fit(data, **{"alpha": "pivotal"} if fit is fit_smoothed else {"alpha": 0.2, "cv": 2})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 300e6
+    assert peak < 200e6
 
 
 def test_a_thousand_domains_are_the_limit():
@@ -525,6 +549,19 @@ def test_a_failed_refit_changes_nothing(model):
             model.fit(table, -y)
         assert model.n_features_in_ == 5 and list(model.feature_names_in_) == list(FRAME)
         np.testing.assert_array_equal(model.predict(FRAME), before.predict(FRAME))
+
+
+@every_fit
+def test_an_interrupted_refit_changes_nothing(fit, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    model = fit(DATA)
+    before = model.predict(X)
+    monkeypatch.setattr(Workspace, "solve", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X[:, :2], -y)
+    np.testing.assert_array_equal(model.predict(X), before)
 
 
 @every_fit

@@ -29,7 +29,12 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from transqr import SmoothedQuantileRegressor, TargetKFold, TransferQuantileRegressor
+from transqr import (
+    ConformalIntervalRegressor,
+    SmoothedQuantileRegressor,
+    TargetKFold,
+    TransferQuantileRegressor,
+)
 from transqr.validation import make_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::transqr.validation.FewTailRowsWarning")
@@ -46,6 +51,7 @@ ESTIMATORS = [
     for kind in (SmoothedQuantileRegressor, TransferQuantileRegressor)
     for options in ({}, {"alpha": 0.05, "bandwidth": 0.5, "tol": 1e-10})
 ]
+INTERVALS = ConformalIntervalRegressor(SmoothedQuantileRegressor(alpha=0.02), 0.5, cv=2)
 
 
 def exceptions(estimator):
@@ -59,7 +65,7 @@ def test_the_contract(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[::2], ids=repr)
+@pytest.mark.parametrize("estimator", [*ESTIMATORS[::2], INTERVALS], ids=repr)
 def test_feature_names(estimator):
     check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 

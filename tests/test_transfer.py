@@ -13,7 +13,7 @@ from transqr.validation import make_sample
 from transqr.workspace import Workspace
 
 QUANTILE = 0.7
-ALPHAS = {"transfer": 0.03, "debias": 0.06, "joint": 0.02}
+ALPHAS = {"transfer": 0.03, "debias": 0.025, "joint": 0.02}
 BANDWIDTHS = {"transfer": 0.4, "debias": 0.6, "joint": 0.3}
 SETTINGS = Settings(QUANTILE, ALPHAS, BANDWIDTHS, tol=1e-8)
 

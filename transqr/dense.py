@@ -139,7 +139,9 @@ class Dense:
         self.shape = n, p = len(X if rows is None else rows), X.shape[1]
         self.by_row = X.flags.c_contiguous or abs(X.strides[0]) >= abs(X.strides[1])
         cells = _flatten(X)
-        ready = cells is not None and X.dtype == np.float64 and (self.by_row or rows is None)
+        # A tiny table is turned rather than read by column, which would compile more loops.
+        in_place = self.by_row or (rows is None and n * p > 2**14)
+        ready = cells is not None and X.dtype == np.float64 and in_place
         if n * p <= _BLOCK and not ready:
             X, rows = np.ascontiguousarray(X if rows is None else X[rows], np.float64), None
             cells, self.by_row = _flatten(X), True
