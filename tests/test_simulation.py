@@ -8,7 +8,7 @@ from benchmarks import accuracy, experiments, simulation
 from benchmarks.simulation import Cell, draw, l0_cell, run_replicate, simulate
 from transqr import TransferQuantileRegressor
 
-L1 = ("target_only", "naive", "oracle", "detected")
+L1 = ("target_only", "naive", "oracle", "detected", "auto")
 HOSTILE = Cell("hostile", m=1, n_good=2, n_sources=4, n_features=20)
 PLAN = {
     HOSTILE: L1,
@@ -33,6 +33,7 @@ def test_shared_fits_equal_the_public_calls(fits):
             "oracle": {"method": "l1", "sources": data.good_sources},
             "detected": {"method": "l1"},
             "l0": {"method": "l0", "sources": "all"},
+            "auto": {},
         }
         errors = fits.set_index(["seed", *Cell._fields, "method"]).error
         for name in names:
@@ -63,10 +64,11 @@ def test_a_seed_counts_only_when_it_has_run_in_every_cell(tmp_path):
 
 def test_the_tables_hold_means_and_standard_errors(fits):
     errors = fits[(fits.design == "hostile") & (fits.n_good == 2)].groupby("method").error
-    naive = errors.get_group("naive").to_numpy()
+    naive, auto = (errors.get_group(name).to_numpy() for name in ("naive", "auto"))
     row = accuracy.tabulate(fits, {"main": {"small": HOSTILE}}).set_index("method").loc["naive"]
     assert (row.replicates, row.good_kept, row.bad_kept) == (2, 1, 1)
     assert row.error_se == pytest.approx(np.ptp(naive) / 2)
+    assert row.gap == pytest.approx(np.mean(naive - auto))
     table = experiments.tabulate(fits).set_index(["design", "n_good", "method"])
     assert table.error["hostile", 2, "naive"] == pytest.approx(naive.mean())
     oracle = errors.get_group("oracle").to_numpy()
