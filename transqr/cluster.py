@@ -62,7 +62,7 @@ def _client(known: Client | None = None) -> Iterator[Client]:
     yield client
 
 # %% ../nbs/library/32_cluster.ipynb #f865f781
-_TASK_BYTES = 2**30
+_HELD_BYTES, _SENT_BYTES = 2**30, 2**22
 
 
 class _Job(NamedTuple):
@@ -78,7 +78,9 @@ def _share_out(client: Client, jobs: list[_Job], threads: int, size: int) -> lis
         groups[min(holders.get(job.block.key) or [job.block.key])].append(job)
     tasks = []
     for group in groups.values():
-        count = max(threads, math.ceil(len({job.block for job in group}) * size / _TASK_BYTES))
+        held = len({job.block for job in group}) * size / _HELD_BYTES
+        sent = sum(part.nbytes for job in group for part in job.request.arguments) / _SENT_BYTES
+        count = max(threads, math.ceil(held), math.ceil(sent))
         step = math.ceil(len(group) / count)
         tasks += [group[start : start + step] for start in range(0, len(group), step)]
     return tasks
