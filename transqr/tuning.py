@@ -69,7 +69,8 @@ class _Curve:
         coming, rows = size * size / max(before, 10), self.row.size
         if size < 2 * before or coming < max(150, 2**20 / rows):
             return False
-        doubt = 2 * self._error(losses - self.latest) if coming * rows > 2**24 else 0.0
+        dear = coming * rows > 2**24
+        doubt = 2 * standard_error(losses - self.latest, self.weights) if dear else 0.0
         return second - third < max(0.85**2 * (first - second), doubt)
 
     latest: Floats
