@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -94,6 +95,9 @@ class _Task:
             rows = rows[1:]
 
 # %% ../nbs/method/06_solver.ipynb #a1634309
+_Start = tuple[Floats, Floats]  # slopes and intercepts
+
+
 @dataclass
 class Solver:
     """Follows the paths of `problems`, which share the working set's rows."""
@@ -106,29 +110,40 @@ class Solver:
     threads: int = 1
 
     def __post_init__(self) -> None:
-        """Fit what is unpenalised, and find the alpha at which anything else first enters."""
-        lasso, design = self.penalty.lasso, self.working.design
-        self._rough = min(self.problems[0].quantile, 1 - self.problems[0].quantile)
-        self._free = (lasso == 0) & (design.scale > 0)
-        self.per_alpha = 1 / np.where(lasso > 0, lasso, np.inf)
+        lasso, quantile = self.penalty.lasso, self.problems[0].quantile
+        self._rough = min(quantile, 1 - quantile)
         self._patience = np.array([min(self.max_iter, 15)])
-        self.working.add(np.setdiff1d(np.flatnonzero(self._free), self.working.members))
-        self._last = [_null_start(problem) for problem in self.problems]
-        held = (lasso > 0) | (self.penalty.ridge > 0)
-        barred = self.penalty._replace(shape=0, lasso=np.where(held, 1e30, 0.0))
-        paths = self._begin(np.ones(1), np.full(1, 1e-3 * self._rough * min(self.tol, 1e-2)))
+        self._warm = self.working.members.size > 0
+        self.per_alpha = 1 / np.where(lasso > 0, lasso, np.inf)
+        free = (lasso == 0) & (self.working.design.scale > 0)
+        free[self.working.members] = False
+        self.working.add(np.flatnonzero(free))
+        self._held = (lasso > 0) | (self.penalty.ridge > 0)
+
+    @cached_property
+    def _null(self) -> tuple[list[_Start], Floats]:
+        """Each problem's fit of what is unpenalised, and the strongest pull on each column."""
+        barred = self.penalty._replace(shape=0, lasso=np.where(self._held, 1e30, 0.0))
+        tolerance = np.full(1, 1e-3 * self._rough * min(self.tol, 1e-2))
+        paths = self._begin(list(map(_flat_start, self.problems)), np.ones(1), tolerance)
         self._advance(barred, paths, paths, [np.arange(1)] * len(paths), guess=False)
-        self._null = [(path.coefs[0], path.intercepts[0]) for path in paths]
-        pull = np.abs(design.pull(np.concatenate([path.scores for path in paths]))).max(axis=0)
-        self._first_urge, self._strongest = pull * self.per_alpha, float(pull.max())
-        ridged = 1e-2 * self.penalty.ridge * self.penalty.knot  # a ridge alone zeroes nothing
-        self.alpha_max = float(np.max(pull / np.where(held, np.maximum(lasso, ridged), np.inf)))
-        if pull[held].max(initial=0) < 1e-6 * self._rough:  # rounding: nothing ever enters
-            self.alpha_max = 1.0
+        pulls = self.working.design.pull(np.concatenate([path.scores for path in paths]))
+        return _ends(paths), np.abs(pulls).max(axis=0)
+
+    @property
+    def alpha_max(self) -> float:
+        """The alpha at which a penalised column first enters."""
+        (_, pull), (_, lasso, ridge, knot) = self._null, self.penalty
+        if pull[self._held].max(initial=0) < 1e-6 * self._rough:  # rounding: none ever does
+            return 1.0
+        resistance = np.maximum(lasso, 1e-2 * ridge * knot)  # a ridge alone zeroes nothing
+        return float(np.max(pull / np.where(self._held, resistance, np.inf)))
 
     def yardstick(self, alphas: Floats) -> Floats:
         """What `tol` and the reported violation are relative to."""
-        return np.where(alphas > 0, alphas, max(1e-3 * self._strongest, 1e-8))
+        if alphas.all():
+            return alphas
+        return np.where(alphas > 0, alphas, max(1e-3 * self._null[1].max(), 1e-8))
 
     def stretches(self, alphas: Floats, longest: int = 50) -> Iterator[list[Solutions]]:
         """Solve along decreasing `alphas`, yielding each problem's next verified stretch.
@@ -136,35 +151,41 @@ class Solver:
         A caller that may stop early should give a small `longest`, which shrinks further
         as the models grow dear.
         """
-        self._last = self._null
-        self._urge: Floats = self._first_urge
-        cells = len(self.problems) * max(self.working.Z.shape[1], self._urge.size)
-        wary, longest = longest < alphas.size, max(1, min(longest, 2**21 // cells))
+        n, p = self.working.Z.shape[1], self.per_alpha.size
+        if self._warm and alphas.size == 1:  # an earlier fit's columns are a good guess
+            starts, urge = list(map(_flat_start, self.problems)), np.zeros(p)
+        else:
+            starts, urge = self._null[0], self._null[1] * self.per_alpha
+        wary = longest < alphas.size
+        longest = max(1, min(longest, 2**21 // (len(self.problems) * max(n, p))))
         typical = min(1.0, float(self.penalty.lasso.mean()) or 1.0)
         tolerances = self.tol * np.minimum(self.yardstick(typical * alphas), self._rough)
-        done = 0
+        done = size = 0
         while done < alphas.size:
-            left_out = self._admit(self._urge, 0.85 * alphas[done : done + longest][-1])
-            reach = int(np.sum(alphas[done : done + longest] > 1.15 * left_out))
-            part = slice(done, done + max(reach, 1))
-            paths = self._begin(alphas[part], tolerances[part])
-            self._urge = self._settle(self.penalty._replace(shape=0), paths, paths)
-            self._last = [(path.coefs[-1], path.intercepts[-1]) for path in paths]
+            # Pulls shift faster in a large model, and a miss costs more.
+            ahead, margin = alphas[done : done + longest], 1.2 + 0.7 * min(size / n, 0.5)
+            left_out = self._admit(urge, ahead[-1] / margin)
+            part = slice(done, done + max(int(np.sum(ahead >= margin * left_out)), 1))
+            paths = self._begin(starts, alphas[part], tolerances[part])
+            urge = self._settle(self.penalty._replace(shape=0), paths, paths)
+            starts = _ends(paths)
             if self.penalty.shape:
                 lassos, paths = paths, deepcopy(paths)
                 fixed = PENALTIES[self.penalty.shape] == "adaptive"
                 self._settle(self.penalty, paths, lassos if fixed else paths)
-            done, size = part.stop, np.count_nonzero(self._last[0][0])
-            if wary and size * size > self._urge.size:
-                longest = min(longest, 2 if 8 * size < self.working.Z.shape[1] else 1)
+            done, size = part.stop, int(np.count_nonzero(starts[0][0]))
+            if wary and size * size > p:
+                longest = min(longest, 2 if 8 * size < n else 1)
             yield paths
 
     def _admit(self, urge: Floats, threshold: float) -> float:
         """Gather the most pulled columns; return the strongest urge that is left outside."""
         urge = urge.copy()
         urge[self.working.members] = 0
-        held, n = self.working.Z.shape  # a hundredth of X is cheap beside one more pass
-        room = max(24, held // 2, min(urge.size // 100, 2**22 // n))
+        held, n = self.working.Z.shape  # a small part of X is cheap beside one more pass
+        room = max(
+            24, held // 2, min(urge.size // 20, 2**18 // n), min(urge.size // 100, 2**22 // n)
+        )
         wanted = np.flatnonzero(urge > threshold)
         if wanted.size > room:
             wanted = wanted[np.argpartition(urge[wanted], -room)[-room:]]
@@ -178,11 +199,11 @@ class Solver:
         """Solve, verify and mend a stretch; return each column's urge to enter at its end."""
         alphas, tolerances = paths[0].alphas, paths[0].tolerances
         rows, guess = [np.arange(alphas.size)] * len(paths), not penalty.shape
-        pulls = np.zeros((len(paths), alphas.size, self._urge.size))
+        pulls = np.zeros((len(paths), alphas.size, self.per_alpha.size))
         while True:
             self._advance(penalty, paths, anchors, rows, guess)
-            if self.working.members.size == self._urge.size:
-                return self._urge
+            if self.working.members.size == self.per_alpha.size:
+                return np.zeros(self.per_alpha.size)
             which = np.repeat(np.arange(len(paths)), [part.size for part in rows])
             scores = np.concatenate([path.scores[part] for path, part in zip(paths, rows)])
             pulls[which, np.concatenate(rows)] = np.abs(self.working.design.pull(scores))
@@ -196,13 +217,15 @@ class Solver:
             slack = alphas[:, None] * penalty.lasso + tolerances[:, None]
             self._admit((pulls.max(axis=0) / slack).max(axis=0), 0.9)
 
-    def _begin(self, alphas: Floats, tolerances: Floats) -> list[Solutions]:
+    def _begin(
+        self, starts: list[_Start], alphas: Floats, tolerances: Floats
+    ) -> list[Solutions]:
         paths, k = [], alphas.size
-        for problem, (coef, intercepts) in zip(self.problems, self._last):
-            starts = np.tile(coef, (k, 1)), np.tile(intercepts, (k, 1))
+        for problem, (coef, intercepts) in zip(self.problems, starts):
+            model = coef[None].repeat(k, axis=0), intercepts[None].repeat(k, axis=0)
             residuals, scores = np.empty((2, k, problem.y.size))
             records = np.zeros(k), np.zeros(k, np.intp)
-            paths.append(Solutions(alphas, tolerances, *starts, residuals, scores, *records))
+            paths.append(Solutions(alphas, tolerances, *model, residuals, scores, *records))
         return paths
 
     def _advance(
@@ -237,7 +260,11 @@ class Solver:
                 raise
 
 # %% ../nbs/method/06_solver.ipynb #1bade45c
-def _null_start(problem: Problem) -> tuple[Floats, Floats]:
+def _ends(paths: list[Solutions]) -> list[_Start]:
+    return [(path.coefs[-1], path.intercepts[-1]) for path in paths]
+
+
+def _flat_start(problem: Problem) -> _Start:
     intercepts = np.zeros(problem.starts.size - 1)
     for k in range(intercepts.size if problem.intercept else 0):
         rows = slice(problem.starts[k], problem.starts[k + 1])
