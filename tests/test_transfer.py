@@ -67,7 +67,7 @@ def test_algorithm_2():
         chosen, folds = sorted({0, k}), []
         rows, fits = (
             np.isin(domain, chosen),
-            trials.run(Workspace(sample.domains(chosen), True)),
+            trials.run(Workspace(sample.domains(chosen), True) if k else trials.target),
         )
         Z, _ = standardise(X[rows], np.full(rows.sum(), 1 / rows.sum()))
         for fit, test in zip(fits, sample.test[:, rows] & (domain[rows] == 0)):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import Floats, Indices, jit
+from .jit import Floats, Indices, jit, jit_helper
 from .kernels import evaluate
 from .penalties import Penalty, imbalance, tangent
 from .surrogate import Curvature, Forces, curvature, propose, serves, total
@@ -41,7 +41,7 @@ class Point(NamedTuple):
     density: Floats
 
 # %% ../nbs/method/05_newton.ipynb #ceaab954
-@jit
+@jit_helper
 def _listed(chosen: NDArray[np.bool_]) -> Indices:
     listed, count = np.empty(chosen.size, np.intp), 0
     for j in range(chosen.size):
@@ -50,7 +50,7 @@ def _listed(chosen: NDArray[np.bool_]) -> Indices:
     return listed[:count]
 
 
-@jit
+@jit_helper
 def _add_fit(Z: Floats, starts: Indices, coef: Floats, intercepts: Floats, fit: Floats) -> None:
     for k in range(intercepts.size):
         for i in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
@@ -70,7 +70,7 @@ def _add_fit(Z: Floats, starts: Indices, coef: Floats, intercepts: Floats, fit: 
         b, c = a, b
 
 
-@jit
+@jit_helper
 def _pull(Z: Floats, scores: Floats, columns: Indices, pull: Floats) -> None:
     last = columns.size - 1
     for at in range(0, columns.size, 4):
@@ -83,7 +83,7 @@ def _pull(Z: Floats, scores: Floats, columns: Indices, pull: Floats) -> None:
         pull[a], pull[b], pull[c], pull[d] = s, t, u, v
 
 # %% ../nbs/method/05_newton.ipynb #8af6189d
-@jit
+@jit_helper
 def _search(
     Z: Floats, problem: Problem, forces: Forces, point: Point, change: Floats, shift: Floats
 ) -> float:
@@ -116,7 +116,7 @@ def _search(
     return length
 
 # %% ../nbs/method/05_newton.ipynb #4968560b
-@jit
+@jit_helper
 def _extra_penalty(forces: Forces, coef: Floats, change: Floats, length: float) -> float:
     limits, ridges, extra = forces.limits, forces.ridges, 0.0
     for j in range(coef.size):
@@ -127,7 +127,7 @@ def _extra_penalty(forces: Forces, coef: Floats, change: Floats, length: float) 
     return extra
 
 
-@jit
+@jit_helper
 def _violation(forces: Forces, coef: Floats) -> float:
     pulls, limits, ridges, level_pulls, level_weights = forces
     worst = 0.0
@@ -152,7 +152,7 @@ class Solutions(NamedTuple):
     steps: Indices
 
 
-@jit
+@jit_helper
 def _extrapolate(path: Solutions, at: int) -> None:
     alphas, coefs, intercepts, before = path.alphas, path.coefs, path.intercepts, max(at - 2, 0)
     last = alphas[before] - alphas[at - 1]
@@ -167,7 +167,7 @@ def _extrapolate(path: Solutions, at: int) -> None:
         intercepts[at, k] = level + ratio * (level - intercepts[before, k])
 
 # %% ../nbs/method/05_newton.ipynb #63dd1fc2
-@jit
+@jit_helper
 def _measure(
     Z: Floats, problem: Problem, point: Point, scores: Floats, forces: Forces, content: float
 ) -> float:
@@ -179,7 +179,8 @@ def _measure(
         forces.level_pulls[k] = total(scores[starts[k] : starts[k + 1]])
     live = _pressing(forces, coef, 0.9, 0.0)
     _pull(Z, scores, _listed(live), forces.pulls)
-    if (violation := _violation(forces, coef)) > content:
+    violation = _violation(forces, coef)
+    if violation > content:
         return violation
     for j in range(live.size):
         live[j] = not live[j]
@@ -187,7 +188,7 @@ def _measure(
     return _violation(forces, coef)
 
 
-@jit
+@jit_helper
 def _pressing(forces: Forces, coef: Floats, share: float, margin: float) -> NDArray[np.bool_]:
     """Columns in the model, or pulled beyond `share` of their limit or to within `margin`."""
     pulls, limits, chosen = forces.pulls, forces.limits, np.empty(coef.size, np.bool_)
@@ -205,7 +206,7 @@ class _Memory(NamedTuple):
     hard: bool
 
 
-@jit
+@jit_helper
 def _solve(
     Z: Floats,
     problem: Problem,
@@ -240,7 +241,7 @@ def _solve(
         _leave(point, h, path, at)
 
 # %% ../nbs/method/05_newton.ipynb #15b20106
-@jit
+@jit_helper
 def _enter(Z: Floats, problem: Problem, path: Solutions, at: int) -> Point:
     rows, h = np.empty((4, problem.y.size)), problem.bandwidth
     coef, intercepts, u = path.coefs[at].copy(), path.intercepts[at].copy(), rows[0]
@@ -254,20 +255,20 @@ def _enter(Z: Floats, problem: Problem, path: Solutions, at: int) -> Point:
     return Point(coef, intercepts, u, rows[1], rows[2], rows[3])
 
 
-@jit
+@jit_helper
 def _leave(point: Point, h: float, path: Solutions, at: int) -> None:
     _rescale(point.coef, h, path.coefs[at])
     _rescale(point.intercepts, h, path.intercepts[at])
     _rescale(point.u, h, path.residuals[at])
 
 
-@jit
+@jit_helper
 def _rescale(values: Floats, factor: float, out: Floats) -> None:
     for i in range(values.size):
         out[i] = values[i] * factor
 
 
-@jit
+@jit_helper
 def _blank(Z: Floats, problem: Problem) -> _Memory:
     """Every column counts as pulled until it is measured, and the model has none."""
     starts, weights = problem.starts, problem.weights

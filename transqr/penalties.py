@@ -8,13 +8,13 @@ __all__ = ['PENALTIES', 'share', 'Penalty', 'tangent', 'imbalance']
 # %% ../nbs/method/02_penalties.ipynb #ee45503e
 from typing import NamedTuple
 
-from .jit import Floats, jit
+from .jit import Floats, jit, jit_inline
 
 # %% ../nbs/method/02_penalties.ipynb #0781d6fc
 PENALTIES = ("lasso", "adaptive", "scad", "mcp")
 
 
-@jit
+@jit_inline
 def share(shape: int, t: float) -> float:
     """The share of the lasso's force that `PENALTIES[shape]` applies at `t` knots from 0."""
     if shape == 1:
@@ -45,7 +45,7 @@ def tangent(penalty: Penalty, alpha: float, anchor: Floats, limits: Floats) -> N
             limits[j] *= share(shape, abs(anchor[j]) / (alpha * knot[j]))
 
 # %% ../nbs/method/02_penalties.ipynb #3e14c8b1
-@jit
+@jit_inline
 def imbalance(coef: float, pull: float, limit: float) -> float:
     """The part of the pull that the penalty does not cancel; 0 at the optimum."""
     if coef == 0:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import Floats, Indices, jit
+from .jit import Floats, Indices, jit_helper
 from .penalties import imbalance
 
 # %% ../nbs/method/04_quadratic.ipynb #e1e8fb46
@@ -31,7 +31,7 @@ class Quadratic(NamedTuple):
     start: Floats
 
 # %% ../nbs/method/04_quadratic.ipynb #ccb7f9d4
-@jit
+@jit_helper
 def _sweep(problem: Quadratic, x: Floats, moved: Singles, rates: Floats) -> float:
     """Update each coefficient, and `moved`; return the largest imbalance on the way."""
     M, _, _, damping, pulls, limits, start = problem
@@ -50,7 +50,7 @@ def _sweep(problem: Quadratic, x: Floats, moved: Singles, rates: Floats) -> floa
     return worst
 
 # %% ../nbs/method/04_quadratic.ipynb #b8a82335
-@jit
+@jit_helper
 def _coast(problem: Quadratic, x: Floats, moved: Singles, was: Floats, had: Singles) -> None:
     """Continue the move of `x` from `was`, and so that of `moved` from `had`."""
     _, _, _, damping, pulls, limits, start = problem
@@ -73,7 +73,7 @@ def _coast(problem: Quadratic, x: Floats, moved: Singles, was: Floats, had: Sing
             moved[i] += np.float32(reach) * (moved[i] - had[i])
 
 
-@jit
+@jit_helper
 def _descend(problem: Quadratic, x: Floats, tolerance: float, sweeps: int) -> bool:
     """Improve `x` for at most `sweeps` passes; say whether it met the tolerance."""
     xs, moves = np.empty((3, x.size)), np.zeros((3, problem.M.shape[1]), np.float32)
@@ -93,7 +93,7 @@ def _descend(problem: Quadratic, x: Floats, tolerance: float, sweeps: int) -> bo
     return False
 
 # %% ../nbs/method/04_quadratic.ipynb #d9b53555
-@jit
+@jit_helper
 def _forward(L: Floats, size: int, v: Floats) -> None:
     for a in range(size):
         total = 0.0
@@ -102,7 +102,7 @@ def _forward(L: Floats, size: int, v: Floats) -> None:
         v[a] = (v[a] - total) / L[a, a]
 
 
-@jit
+@jit_helper
 def _append(L: Floats, active: Indices, size: int, G: Floats, j: int) -> None:
     row, rest = L[size], G[j, j]
     for a in range(size):
@@ -113,7 +113,7 @@ def _append(L: Floats, active: Indices, size: int, G: Floats, j: int) -> None:
     row[size], active[size] = math.sqrt(max(rest, 1e-14 * G[j, j])), j
 
 
-@jit
+@jit_helper
 def _delete(L: Floats, active: Indices, size: int, position: int) -> None:
     for a in range(position, size - 1):
         active[a] = active[a + 1]
@@ -127,7 +127,7 @@ def _delete(L: Floats, active: Indices, size: int, position: int) -> None:
             L[b, a], L[b, a + 1] = cos * left + sin * right, cos * right - sin * left
 
 # %% ../nbs/method/04_quadratic.ipynb #4974755e
-@jit
+@jit_helper
 def _move(
     L: Floats, active: Indices, size: int, G: Floats, signed: Floats, pull: Floats, x: Floats
 ) -> int:
@@ -152,7 +152,7 @@ def _move(
     return blocked
 
 # %% ../nbs/method/04_quadratic.ipynb #78e9dc81
-@jit
+@jit_helper
 def _pivot(problem: Quadratic, x: Floats, tolerance: float) -> None:
     """Solve the subproblem afresh from its start, into `x`."""
     M, norms, G, damping, pulls, limits, start = problem
@@ -185,7 +185,7 @@ def _pivot(problem: Quadratic, x: Floats, tolerance: float) -> None:
         size += 1
 
 # %% ../nbs/method/04_quadratic.ipynb #7665dff0
-@jit
+@jit_helper
 def solve_quadratic(problem: Quadratic, x: Floats, tolerance: float, hard: bool) -> bool:
     """Move `x` from the start to the minimum; return `hard`: whether sweeping fell short."""
     width, rows = problem.M.shape

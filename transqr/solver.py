@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -113,6 +112,7 @@ class Solver:
         lasso, quantile = self.penalty.lasso, self.problems[0].quantile
         self._rough = min(quantile, 1 - quantile)
         self._patience = np.array([min(self.max_iter, 15)])
+        self._known: tuple[list[_Start], Floats] | None = None
         self._warm = self.working.members.size > 0
         self.per_alpha = 1 / np.where(lasso > 0, lasso, np.inf)
         free = (lasso == 0) & (self.working.design.scale > 0)
@@ -120,8 +120,7 @@ class Solver:
         self.working.add(np.flatnonzero(free))
         self._held = (lasso > 0) | (self.penalty.ridge > 0)
 
-    @cached_property
-    def _null(self) -> tuple[list[_Start], Floats]:
+    def _fit_null(self) -> tuple[list[_Start], Floats]:
         """Each problem's fit of what is unpenalised, and the strongest pull on each column."""
         barred = self.penalty._replace(shape=0, lasso=np.where(self._held, 1e30, 0.0))
         tolerance = np.full(1, 1e-3 * self._rough * min(self.tol, 1e-2))
@@ -129,6 +128,12 @@ class Solver:
         self._advance(barred, paths, paths, [np.arange(1)] * len(paths), guess=False)
         pulls = self.working.design.pull(np.concatenate([path.scores for path in paths]))
         return _ends(paths), np.abs(pulls).max(axis=0)
+
+    @property
+    def _null(self) -> tuple[list[_Start], Floats]:
+        # Not `cached_property`: in Python 3.11 its one lock would make threads take turns.
+        self._known = self._known or self._fit_null()
+        return self._known
 
     @property
     def alpha_max(self) -> float:
@@ -152,7 +157,9 @@ class Solver:
         as the models grow dear.
         """
         n, p = self.working.Z.shape[1], self.per_alpha.size
-        if self._warm and alphas.size == 1:  # an earlier fit's columns are a good guess
+        if (
+            self._warm and alphas.size == 1 and not self._known
+        ):  # trust an earlier fit's columns
             starts, urge = list(map(_flat_start, self.problems)), np.zeros(p)
         else:
             starts, urge = self._null[0], self._null[1] * self.per_alpha

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import Floats, Indices, jit
+from .jit import Floats, Indices, jit_helper
 from .quadratic import Quadratic, solve_quadratic
 
 # %% ../nbs/method/04_surrogate.ipynb #e0ba1d30
-@jit
+@jit_helper
 def total(values: Floats) -> float:
     """A sum that vectorises, which NumPy's does not inside compiled code."""
     result = 0.0
@@ -25,7 +25,7 @@ def total(values: Floats) -> float:
     return result
 
 
-@jit
+@jit_helper
 def _curved_rows(
     weights: Floats, density: Floats, starts: Indices
 ) -> tuple[NDArray[np.uint64], Floats, Indices, Floats]:
@@ -55,7 +55,7 @@ class Curvature(NamedTuple):
     masses: Floats  # each domain's total curvature
 
 
-@jit
+@jit_helper
 def curvature(
     Z: Floats, live: Indices, weights: Floats, density: Floats, starts: Indices, centred: bool
 ) -> Curvature:
@@ -85,7 +85,7 @@ def curvature(
     return Curvature(live, density.copy(), M, norms, gram, means, masses)
 
 # %% ../nbs/method/04_surrogate.ipynb #fa620204
-@jit
+@jit_helper
 def serves(
     model: Curvature, moving: NDArray[np.bool_], weights: Floats, density: Floats, drift: float
 ) -> bool:
@@ -110,7 +110,7 @@ class Forces(NamedTuple):
     level_weights: Floats  # each domain's total weight, or 0 without an intercept
 
 
-@jit
+@jit_helper
 def propose(
     model: Curvature, forces: Forces, coef: Floats, damping: float, tolerance: float, hard: bool
 ) -> tuple[Floats, Floats, bool]:
