@@ -54,9 +54,12 @@ def write_dense(path, n, rng):
 
 
 def write_sparse(path, n, rng):
-    shape = n, SIZES.getint("sparse_columns")
-    options = {"density": SIZES.getfloat("density"), "data_sampler": rng.standard_normal}
-    X = sparse.random_array(shape, format="csr", rng=rng, **options)
+    p = SIZES.getint("sparse_columns")
+    stored = round(p * SIZES.getfloat("density"))  # in each row
+    columns = rng.integers(0, p, n * stored, np.int32)
+    bounds = stored * np.arange(n + 1, dtype=np.int32)
+    X = sparse.csr_array((rng.standard_normal(columns.size), columns, bounds), (n, p))
+    X.sum_duplicates()
     sparse.save_npz(path, X, compressed=False)
     return X
 
@@ -169,31 +172,43 @@ def measure(route, folder, limited):
     return record, model.coef_, model.source_report_.pool_weight.gt(0).tolist() + model.sources_
 
 
-def apart(function, *arguments):
+def apart(*arguments):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        return pool.submit(measure, *arguments).result()
 
 
 def run(pattern):
-    dense = {}
+    """Smallest first, and each size in memory before the routes that are compared with it."""
+    runs = [(route, int(n)) for route in ROUTES for n in SIZES[route].split()]
+    runs = [(route, n) for route, n in runs if re.search(pattern, f"{route} {n}")]
+    largest, dense = max(map(int, SIZES["memmap"].split())), {}
     with tempfile.TemporaryDirectory() as temporary:
-        for route in ROUTES:
-            sizes = list(map(int, SIZES[route].split()))
-            for n in filter(lambda n, route=route: re.search(pattern, f"{route} {n}"), sizes):
-                folder = Path(temporary, f"{route == 'sparse'}-{n}")
-                if not folder.exists():
-                    apart(write, folder, n, route == "sparse")
-                limited = route == "memmap" and n == max(sizes)
-                record, coef, sources = apart(measure, route, folder, limited)
-                if route == "float32":
-                    dense[folder] = coef, sources
-                elif folder in dense:
-                    record["gap"] = np.abs(coef - dense[folder][0]).max()
-                    record["same_sources"] = sources == dense[folder][1]
-                print(
-                    route, n, {key: float(f"{v:.4g}") for key, v in record.items()}, flush=True
-                )
-                yield {"route": route, "rows": n} | record
+        for route, n in sorted(runs, key=lambda run: run[1]):
+            folder = Path(temporary, f"{route == 'sparse'}-{n}")
+            if not folder.exists():
+                write(folder, n, route == "sparse")
+            record, coef, sources = apart(route, folder, (route, n) == ("memmap", largest))
+            if route == "float32":
+                dense[folder] = coef, sources
+            elif folder in dense:
+                record["gap"] = np.abs(coef - dense[folder][0]).max()
+                record["same_sources"] = sources == dense[folder][1]
+            print(
+                route, n, *(f"{key}={value:.4g}" for key, value in record.items()), flush=True
+            )
+            yield {"route": route, "rows": n} | record
+
+
+def save(records):
+    processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    libraries = [f"{name} {version(name)}" for name in ("numpy", "numba", "distributed")]
+    table = pd.DataFrame(sorted(records, key=lambda record: ROUTES.index(record["route"])))
+    RESULTS.write_text(
+        "# command: python -m benchmarks.scale --save\n"
+        f"# hardware: {processors[0]}, {len(processors)} cores\n"
+        f"# load average at the end: {os.getloadavg()[1]:.1f}\n"
+        f"# software: {', '.join(libraries)}\n" + table.to_csv(index=False, float_format="%.4g")
+    )
 
 
 def main():
@@ -205,16 +220,11 @@ def main():
     choice.add_argument("--save", action="store_true", help="replace the stored results")
     arguments = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    results = pd.DataFrame(run(arguments.match))
-    if arguments.save:
-        processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        libraries = [f"{name} {version(name)}" for name in ("numpy", "numba", "distributed")]
-        RESULTS.write_text(
-            "# command: python -m benchmarks.scale --save\n"
-            f"# hardware: {processors[0]}, {len(processors)} cores\n"
-            f"# software: {', '.join(libraries)}\n"
-            + results.to_csv(index=False, float_format="%.4g")
-        )
+    records = []
+    for record in run(arguments.match):
+        records.append(record)
+        if arguments.save:
+            save(records)
 
 
 if __name__ == "__main__":
