@@ -63,7 +63,7 @@ def _coast(problem: Quadratic, x: Floats, moved: Singles, was: Floats, had: Sing
         slope += gap * (pulls[j] - damping[j] * (x[j] - start[j]))
         curve += damping[j] * gap * gap
         resistance += limits[j] * gap * math.copysign(1.0, x[j] if x[j] else gap)
-    reach = min((slope - resistance) / curve, 20.0) if curve > 0 else 0.0
+    reach = min((slope - resistance) / curve, 0.9) if curve > 0 else 0.0
     for j in range(x.size):
         rise += limits[j] * (abs(x[j] + reach * (x[j] - was[j])) - abs(x[j]))
     if reach > 0 and reach * (slope - reach * curve / 2) > rise:
