@@ -164,3 +164,11 @@ def test_a_transfer_is_finite_and_optimal(case, tuning, method, sources):
         return
     assert np.isfinite(model.predict(problem.X)).all() and model.kkt_violation_ <= model.tol
     np.testing.assert_array_equal(model.shared_coef_ + model.contrast_, model.coef_)
+
+
+@pytest.mark.parametrize("method", ["auto", "l1"])
+def test_a_noiseless_tail_converges(method):
+    """Its residual scale is rounding error, so the bandwidth has to be widened."""
+    problem = build(0, [44, 5, 2], ["ties"], "exact", "none", 1.0, 1e9)
+    model = TransferQuantileRegressor(0.01, target=0, method=method, kernel="uniform")
+    np.testing.assert_allclose(model.fit(*problem).predict(problem.X), problem.y, atol=1e6)

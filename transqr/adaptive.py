@@ -32,11 +32,11 @@ def _cross_fit(
     workspace: Workspace, settings: Settings, scale: float, offsets: Floats | None = None
 ) -> tuple[Fit, Floats]:
     """The fit, and each fold's residuals on all rows. `offsets` has a row for each fold."""
-    sample = workspace.sample
-    if settings.bandwidth == "auto" and workspace.intercept:
+    sample, automatic = workspace.sample, settings.bandwidth == "auto"
+    if automatic and workspace.intercept:
         rate = bandwidth_rate(settings.quantile, effective_size(sample.weights), workspace.p)
         settings = replace(settings, bandwidth=scale * min(4 * rate, 0.5))
-    whole = fit(workspace, settings, scale)
+    whole = fit(workspace, settings, scale, elastic=automatic)
     spaces = (
         [workspace] * len(sample.train) if offsets is None else map(workspace.given, offsets)
     )

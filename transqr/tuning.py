@@ -165,8 +165,13 @@ def _tune(workspace: Workspace, settings: Settings, scale: float) -> Fit:
     return replace(workspace.solve(solver, alpha)[0], cv_results=results)
 
 
-def fit(workspace: Workspace, settings: Settings, scale: float | None = None) -> Fit:
-    """Fit one penalised smoothed quantile regression, choosing what `settings` leaves open."""
+def fit(
+    workspace: Workspace, settings: Settings, scale: float | None = None, elastic: bool = False
+) -> Fit:
+    """Fit one penalised smoothed quantile regression, choosing what `settings` leaves open.
+
+    `elastic` says that the bandwidth was not the user's choice, so that it too may be widened.
+    """
     check_identified(workspace, settings)
     sample, automatic = workspace.sample, settings.bandwidth == "auto"
     n, scale = effective_size(sample.weights), scale or pilot_scale(workspace, settings)
@@ -178,11 +183,11 @@ def fit(workspace: Workspace, settings: Settings, scale: float | None = None) ->
         before, scale = scale, spread_of(sample, result.residuals) / spare
         if scale > before / 2:
             break
-    while automatic and not result.violation <= settings.tol:
+    while (automatic or elastic) and not result.violation <= settings.tol:
         if not (factor := widening(workspace, result.residuals, result.bandwidth)):
             break
-        scale = factor * result.bandwidth / workspace.bandwidth(settings, 1.0, n)
-        result = _tune(workspace, settings, scale)
+        scale *= factor
+        result = _tune(workspace, replace(settings, bandwidth=factor * result.bandwidth), scale)
     warn_if_unconverged(result.violation, settings)
     return result
 
