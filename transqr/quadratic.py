@@ -54,16 +54,16 @@ def _sweep(problem: Quadratic, x: Floats, moved: Singles, rates: Floats) -> floa
 def _coast(problem: Quadratic, x: Floats, moved: Singles, was: Floats, had: Singles) -> None:
     """Continue the move of `x` from `was`, and so that of `moved` from `had`."""
     _, _, _, damping, pulls, limits, start = problem
-    slope = curve = resistance = rise = 0.0
+    slope = curve = size = resistance = rise = 0.0
     for i in range(moved.size):
         gap = moved[i] - had[i]
-        slope, curve = slope - gap * moved[i], curve + gap * gap
+        slope, curve, size = slope - gap * moved[i], curve + gap * gap, size + moved[i] ** 2
     for j in range(x.size):
         gap = x[j] - was[j]
         slope += gap * (pulls[j] - damping[j] * (x[j] - start[j]))
         curve += damping[j] * gap * gap
         resistance += limits[j] * gap * math.copysign(1.0, x[j] if x[j] else gap)
-    reach = min((slope - resistance) / curve, 0.9) if curve > 0 else 0.0
+    reach = min((slope - resistance) / curve, 2.0) if curve > 1e-6 * size else 0.0
     for j in range(x.size):
         rise += limits[j] * (abs(x[j] + reach * (x[j] - was[j])) - abs(x[j]))
     if reach > 0 and reach * (slope - reach * curve / 2) > rise:
