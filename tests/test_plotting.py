@@ -125,11 +125,18 @@ def test_calibration_draws_coverage_minus_quantile(comparison):
 def test_sources_are_split_as_the_report_says(model):
     report, ax = model.source_report_[1], plot.plot_sources(model, quantile=0.3)
     labels = np.array(texts(ax.get_xticklabels()), int)
-    for marks, used in zip(ax.collections, (True, False), strict=True):
-        ranks, losses = marks.get_offsets().T
-        drawn = report.loc[labels[ranks.astype(int) - 1]]
-        assert len(drawn) == 2 and (drawn["used"] == used).all()
-        np.testing.assert_allclose(losses, drawn["held_out_loss"])
+    passed = report["held_out_loss"] <= report["threshold"]
+    kinds = {
+        "pooled": report[report["used"] & passed],
+        "used, with slopes of its own": report[report["used"] & ~passed],
+        "not used": report[~report["used"]],
+    }
+    assert len(ax.collections) == 2
+    for marks in ax.collections:
+        (ranks, losses), kind = marks.get_offsets().T, kinds[marks.get_label().split(" (")[0]]
+        drawn = dict(zip(labels[ranks.astype(int) - 1], losses))
+        assert drawn == kind["held_out_loss"].to_dict()
+    np.testing.assert_allclose(ax.patches[0].get_data().values, report["threshold"][labels])
 
 
 @pytest.mark.parametrize(("count", "label"), [(45, "source"), (150, "source, by rank")])

@@ -27,15 +27,23 @@ from transqr.transfer import (
     target_only,
     trans_sqr,
 )
+from .workspace import Fit
 
 # %% ../nbs/library/15_methods.ipynb #58ceacf1
 METHODS = ("auto", "l1", "l0", "pooled", "target_only")
 
 
 def run_method(
-    method: str, sample: Sample, sources: list[int] | None, settings: Settings
+    method: str,
+    sample: Sample,
+    sources: list[int] | None,
+    settings: Settings,
+    fitted: dict[int, Fit] | None = None,
 ) -> Transfer:
-    """Run one of `METHODS` on the given sources, or with None on those that it detects."""
+    """Run one of `METHODS` on the given sources, or with None on those that it detects.
+
+    `fitted` spares "l0" its fit of every source, if the caller has that already.
+    """
     if method == "target_only" or sample.starts.size == 2 or sources == []:
         return target_only(sample, settings)
     if method == "auto":
@@ -48,7 +56,7 @@ def run_method(
     if method == "pooled":
         found = detect_sources(sample, settings)
         return replace(pooled(sample, found.sources, settings), detection=found)
-    fitted = fit_sources(sample, list(range(1, sample.starts.size - 1)), settings)
+    fitted = fitted or fit_sources(sample, list(range(1, sample.starts.size - 1)), settings)
     found = detect_sources(sample, settings, fitted)
     return replace(
         oracle_trans_sqr_l0(sample, found.sources, settings, fitted), detection=found

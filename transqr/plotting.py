@@ -28,7 +28,7 @@ from .jit import Floats, Indices
 from .path import sqr_path
 from .regressor import LinearQuantileModel, SmoothedQuantileRegressor
 from .settings import require
-from .style import BLUE, COLORS, GREY, ORANGE, RED, SKY, STYLE
+from .style import BLUE, COLORS, GREEN, GREY, ORANGE, RED, SKY, STYLE
 from .transfer_regressor import TransferQuantileRegressor
 from .validation import check_matrix, check_new_rows
 
@@ -246,6 +246,9 @@ def plot_sources(
 ) -> Axes:
     """The target's held-out loss when pooled with each source, against the threshold.
 
+    The default method has a threshold for each source, and its joint fit may still use a source
+    that is above it.
+
     Parameters
     ----------
     model : a fitted TransferQuantileRegressor with ``sources="detect"``
@@ -264,16 +267,16 @@ def plot_sources(
         raise ValueError("This model judged no sources. Fit one that has sources='detect'.")
     ax, ranks = _axes(ax), np.arange(1, len(report) + 1)
     losses, used = report["held_out_loss"].to_numpy(), report["used"].to_numpy()
-    size = float(np.clip(1000 / len(report), 4, 30))
-    ax.scatter(ranks[used], losses[used], size, BLUE, label=f"used ({used.sum()})")
-    ax.scatter(
-        ranks[~used],
-        losses[~used],
-        size,
-        ORANGE,
-        marker="x",
-        label=f"not used ({(~used).sum()})",
-    )
+    size, passed = float(np.clip(1000 / len(report), 4, 30)), losses <= report["threshold"]
+    kinds = {
+        "pooled": (used & passed, BLUE, "o"),
+        "used, with slopes of its own": (used & ~passed, GREEN, "^"),
+        "not used": (~used, ORANGE, "x"),
+    }
+    for name, (chosen, color, marker) in kinds.items():
+        if count := chosen.sum():
+            label = f"{name} ({count})"
+            ax.scatter(ranks[chosen], losses[chosen], size, color, marker=marker, label=label)
     line: dict[str, Any] = {"color": GREY, "linestyle": "--", "label": "threshold"}
     ax.stairs(report["threshold"], np.arange(len(report) + 1) + 0.5, baseline=None, **line)
     if losses[0] > 0 and np.nanmax(losses) > 10 * losses[0]:
@@ -285,7 +288,7 @@ def plot_sources(
         ax.set_xticks(ranks, labels, rotation=0 if upright else 90, size=min(room, _small(ax)))
     ax.set(xlabel="source" if named else "source, by rank", ylabel="target's held-out loss")
     ax.set_xlim(0, len(report) + 1)
-    _legend(ax)
+    _legend(ax, 4)
     return ax
 
 # %% ../nbs/library/40_plotting.ipynb #faac32a1
