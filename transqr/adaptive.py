@@ -102,7 +102,7 @@ def _untuned(settings: Settings, alpha: float) -> Settings:
 
 # %% ../nbs/method/14_adaptive.ipynb #60c17d17
 def _alone(target: Workspace, settings: Settings) -> Candidate:
-    target = Workspace(target.sample, target.intercept, target.design)  # its columns go with it
+    target = target.afresh()  # its columns go with it
     dense = settings.at("alone")
     sparse = _scad(target, dense, [0.6, 0.5, 0.4, 0.3])
     own = _both(target, "alone", _scale(target), dense, sparse, odds=1 / 3)

@@ -108,7 +108,33 @@ class Detection:
 def detect_sources(
     sample: Sample, settings: Settings, fitted: Mapping[int, Fit] | None = None, c0: float = 0.5
 ) -> Detection:
-    """Algorithm 2. Given each source's own fit in `fitted`, judge it after its correction."""
+    """Algorithm 2: judge each source by the target's held-out loss when pooled with it.
+
+    Parameters
+    ----------
+    sample, settings
+        As in `oracle_trans_sqr`. The sample's folds divide the target.
+    fitted : dict, optional
+        Each source's own fit, from `fit_sources`. A source is then judged after its
+        sparse correction, as Algorithm 4 would use it.
+    c0 : float
+        The threshold's distance above the target's own loss, in SDs of its fold losses.
+
+    Returns
+    -------
+    Detection
+        ``sources``, the numbers kept; ``losses`` (K,), ``alone`` and ``threshold``, in the
+        units of y.
+
+    Examples
+    --------
+    >>> from transqr.datasets import make_transfer_regression
+    >>> from transqr.validation import make_sample
+    >>> data = make_transfer_regression("hostile", n_sources=4, n_features=50)
+    >>> sample = make_sample(data.X, data.y, data.domain, data.target)
+    >>> detect_sources(sample, Settings(quantile=0.5)).sources
+    [1, 2]
+    """
     trials = Trials(sample, settings)
     own, base = trials.target.sample, trials.losses(trials.run(trials.target))
     weights = own.test * own.weights

@@ -17,7 +17,7 @@ from .adaptive import Blend, adaptive
 from .design import Sample
 from .detection import detect_sources
 from .quantiles import is_tuned
-from .settings import Settings
+from .settings import STEPS, Settings
 from transqr.transfer import (
     Transfer,
     fit_sources,
@@ -75,16 +75,16 @@ def follow_method(
     method: str, sample: Sample, settings: Settings, near: Transfer, ratio: float
 ) -> Transfer:
     """Fit another quantile with the sources and penalties chosen for `near`."""
-    alphas = {
-        step: ratio * alpha if is_tuned(given := settings.at(step).alpha) else given
-        for step, alpha in _by_step(near, "alpha").items()
-    }
+    found = _by_step(near, "alpha")
+    # The default method's other steps follow the noise level of their own accord.
+    tuned = ("alone", "transfer") if isinstance(near, Blend) else STEPS
+    alphas = {step: settings.at(step).alpha for step in found}
+    alphas |= {s: ratio * found[s] for s in found if s in tuned and is_tuned(alphas[s])}
     settings = replace(settings, alpha=alphas)
     if isinstance(near, Blend):
         allowed = np.flatnonzero(near.worth)[1:].tolist()
-        return replace(
-            adaptive(sample, allowed, settings, near.pooled), detection=near.detection
-        )
+        model = adaptive(sample, allowed, settings, near.pooled)
+        return replace(model, detection=near.detection)
     return replace(run_method(method, sample, near.sources, settings), detection=near.detection)
 
 

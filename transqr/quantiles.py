@@ -44,11 +44,15 @@ def is_tuned(alpha: object) -> bool:
 
 
 def fit_quantiles(workspace: Workspace, settings: Settings, quantiles: Floats) -> list[Fit]:
-    """One sample's fit at each quantile; they share the pilot and the working set."""
-    scale = pilot_scale(workspace, settings)
+    """One sample's fit at each quantile; they share the pilot and the design."""
+    scale, several = pilot_scale(workspace, settings), quantiles.size > 1
 
     def tune(level: float) -> Fit:
-        return fit(workspace, replace(settings, quantile=level), scale)
+        return fit(
+            workspace.afresh() if several else workspace,
+            replace(settings, quantile=level),
+            scale,
+        )
 
     def follow(level: float, near: Fit, ratio: float) -> Fit:
         alpha = ratio * near.alpha if is_tuned(settings.alpha) else settings.alpha

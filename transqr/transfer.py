@@ -59,6 +59,21 @@ def pooled(sample: Sample, sources: list[int], settings: Settings) -> Transfer:
 def oracle_trans_sqr(sample: Sample, sources: list[int], settings: Settings) -> Transfer:
     """Algorithm 1: pool the target with `sources`, then correct on the target.
 
+    Parameters
+    ----------
+    sample : Sample
+        From `transqr.validation.make_sample`. Domain 0 is the target, and the sources are
+        numbered from 1 in order of appearance.
+    sources : list of int
+    settings : Settings
+        The quantile and the other options of `SmoothedQuantileRegressor`.
+
+    Returns
+    -------
+    Transfer
+        ``coef`` (p,), in units of y per unit of each column, is ``shared + contrast``;
+        ``intercept`` is the target's; ``steps`` holds each step's fits.
+
     Examples
     --------
     >>> from transqr.datasets import make_transfer_regression
@@ -76,7 +91,27 @@ def oracle_trans_sqr(sample: Sample, sources: list[int], settings: Settings) -> 
 
 # %% ../nbs/method/11_transfer.ipynb #28eb59bc
 def trans_sqr(sample: Sample, settings: Settings) -> Transfer:
-    """Algorithm 3: run Algorithm 1 on the sources that Algorithm 2 keeps."""
+    """Algorithm 3: run Algorithm 1 on the sources that Algorithm 2 keeps.
+
+    Parameters
+    ----------
+    sample, settings
+        As in `oracle_trans_sqr`.
+
+    Returns
+    -------
+    Transfer
+        As in `oracle_trans_sqr`, with the ``sources`` kept and their ``detection``.
+
+    Examples
+    --------
+    >>> from transqr.datasets import make_transfer_regression
+    >>> from transqr.validation import make_sample
+    >>> data = make_transfer_regression("hostile", n_sources=4, n_features=50)
+    >>> sample = make_sample(data.X, data.y, data.domain, data.target)
+    >>> trans_sqr(sample, Settings(quantile=0.5)).sources
+    [1, 2]
+    """
     detection = detect_sources(sample, settings)
     return replace(oracle_trans_sqr(sample, detection.sources, settings), detection=detection)
 
@@ -99,7 +134,27 @@ def oracle_trans_sqr_l0(
 ) -> Transfer:
     """Algorithm 4: correct each source by a sparse contrast, then fit all rows together.
 
-    `fitted` is the result of `fit_sources`, where detection has computed it already.
+    Parameters
+    ----------
+    sample, sources, settings
+        As in `oracle_trans_sqr`.
+    fitted : dict, optional
+        The result of `fit_sources`, where detection has computed it already.
+
+    Returns
+    -------
+    Transfer
+        As in `oracle_trans_sqr`. All of ``coef`` (p,) is ``shared``.
+
+    Examples
+    --------
+    >>> from transqr.datasets import make_transfer_regression
+    >>> from transqr.validation import make_sample
+    >>> data = make_transfer_regression("l0", n_sources=2, n_good=2, n_features=50)
+    >>> sample = make_sample(data.X, data.y, data.domain, data.target)
+    >>> model = oracle_trans_sqr_l0(sample, [1, 2], Settings(quantile=0.5))
+    >>> np.flatnonzero(model.coef > 0.5).tolist()
+    [0, 1, 2, 3, 4]
     """
     if not sources:
         return target_only(sample, settings)

@@ -195,9 +195,11 @@ def fit(
 def pilot_scale(workspace: Workspace, settings: Settings) -> float:
     """The residual scale, if these settings have any use for it."""
     sample = workspace.sample
-    if settings.bandwidth == "auto":
+    plain = settings.penalty == "lasso" and settings.l1_ratio == 1
+    # An exact fit needs no scale, but the pilot's columns spare it a linear programme.
+    if settings.bandwidth == "auto" or (plain and settings.bandwidth == 0):
         return residual_scale(workspace, effective_size(sample.weights))
-    if settings.penalty == "lasso" and settings.l1_ratio == 1:
+    if plain:
         return 1.0
     # Count distinct rows, so that a weight of 2 and a repeated row give the same knots.
     probe = np.flatnonzero(workspace.design.scale)[:3]

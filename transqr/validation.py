@@ -74,6 +74,8 @@ def _as_array(X: Any) -> Any:
         return X
     if _is_dask(X):
         return X
+    if isinstance(X, pd.DataFrame) and X.size and set(X.dtypes) == {np.dtype(float)}:
+        return X.to_numpy()  # checking each column would take longer than many a fit
     require_numeric(X)
     formats, dtypes = ["csr", "csc"], [np.float64, np.float32]
     return check_array(X, formats, dtype=dtypes, ensure_all_finite=False, input_name="X")

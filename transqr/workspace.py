@@ -53,6 +53,10 @@ class Workspace:
         twin.working = self.working
         return twin
 
+    def afresh(self) -> "Workspace":
+        """The same design with nothing gathered, for a path that a wide set would slow."""
+        return Workspace(self.sample, self.intercept, self.design)
+
     def bandwidth(self, settings: Settings, scale: float, n: float) -> float:
         if settings.bandwidth == "auto":
             return scale * bandwidth_rate(settings.quantile, n, self.p)
