@@ -52,6 +52,7 @@ SIMULATED = [
     Case("none", "t", 0.8),
     Case("none", "gaussian", 0.8, "heteroscedastic"),
     Case("none", "gaussian", 0.5, "weighted"),
+    Case("none", "gaussian", 0.95),
 ]
 
 
@@ -149,7 +150,7 @@ def intervals(name, seed):
 
 
 def timing(n, p, sources):
-    """The least CPU seconds of two runs of each call."""
+    """The CPU seconds of each call."""
     data = make_transfer_regression(n_target=n, n_features=p, n_sources=sources)
     stacked, model = (data.X, data.y, data.domain), TransferQuantileRegressor(target=0)
     conformal = ConformalIntervalRegressor(model)
@@ -160,7 +161,7 @@ def timing(n, p, sources):
         "predict_interval": lambda: conformal.predict_interval(data.X[:n]),
     }
     row = {"target rows": n, "columns": p, "sources": sources}
-    return row | {name: min(seconds(call), seconds(call)) for name, call in calls.items()}
+    return row | {name: seconds(call) for name, call in calls.items()}
 
 
 def seconds(call):
@@ -191,9 +192,10 @@ def main():
             (100, 5, 2),
             (200, 500, 10),
             (50, 20_000, 0),
-            (5000, 1000, 0),
-            (200_000, 5, 0),
+            (2000, 500, 0),
+            (100_000, 5, 0),
         ]
+        timing(*shapes[0])  # compile
         result = pd.DataFrame(timing(*shape) for shape in tqdm(shapes))
     else:
         first = SIZES.getint("first_seed") if options.first_seed is None else options.first_seed

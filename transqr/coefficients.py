@@ -55,10 +55,7 @@ def _test_columns(
     scale, results = span.design.scale, np.tile(_UNKNOWN, columns.size)
     notes = np.full(columns.size, _obstacle(anchor), object)
     notes[scale[columns] == 0] = "constant in the target"
-    testable, size = (
-        np.flatnonzero(notes == ""),
-        max(1, 2**19 // max(span.weights.size, scale.size)),
-    )
+    testable, size = np.flatnonzero(notes == ""), min(1 + 2**18 // span.weights.size, 1000)
     batches = range(0, testable.size, size)
     for first in progress(batches, settings, "testing columns", len(batches)):
         rows = testable[first : first + size]

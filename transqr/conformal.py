@@ -61,8 +61,10 @@ def _bands(models: list[LinearQuantileModel], matrix: Matrix) -> Floats:
     return np.sort(apply(matrix, coefs) + intercepts[..., None], axis=1)
 
 
-def _tails(coverage: float) -> list[float]:
-    return [(1 - coverage) / 2, (1 + coverage) / 2]
+def _tails(coverage: float, n: float) -> list[float]:
+    """The band's quantiles: the nominal ones, or nearer ones that `n` rows can place."""
+    tail = max((1 - coverage) / 2, min(6 / n, 0.25))
+    return [tail, 1 - tail]
 
 
 def _level(coverage: float, n: float) -> float:
@@ -79,9 +81,9 @@ def _level(coverage: float, n: float) -> float:
 class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Prediction intervals for the target, by cross-conformal quantile regression (CV+).
 
-    If new rows and the target's are exchangeable and unweighted, an interval misses at most
-    about twice as often as ``1 - coverage``, whatever the sources are. In practice it misses
-    about ``1 - coverage`` of the time. Both rates are averages over rows and over samples.
+    Intervals cover about `coverage` of new target rows, on average over rows and samples.
+    That is observed. What is guaranteed, for unweighted exchangeable rows in K equal folds and
+    any sources, is a miss rate of at most ``2 * (1 - coverage) + 2 * (K - 1) / (n + K)``.
 
     Parameters
     ----------
@@ -175,7 +177,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
             )
             if fold is not None:
                 kept[rows[~own.train[fold]]] = 0
-                model.set_params(quantile=_tails(self.coverage))
+                model.set_params(quantile=_tails(self.coverage, effective_size(own.weights)))
             fitted: LinearQuantileModel = model.fit(
                 X, y, sample_weight=kept, groups=groups, **labels
             )

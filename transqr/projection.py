@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from sklearn.utils import gen_batches
 
 from .design import Columns, effective_size
 from .jit import Floats, Indices
@@ -86,38 +87,42 @@ class Neighbours(NamedTuple):
     left: Floats  # the mean square that remains
 
 
-def find_neighbours(span: Span, columns: Indices, most: int) -> Neighbours:
-    """Up to `most` neighbours for each of `columns`."""
+def _search(span: Span, columns: Indices, chosen: Indices) -> Floats:
+    """Fill in `chosen`, a round at a time; return what remains of each column."""
     design, weights, residuals = span.design, span.weights, Residuals(span, columns)
-    squares = span.squares + design.pull(residuals.spared * weights) ** 2
-    rows, chosen = np.arange(columns.size), list[Indices]()
+    rows, squares = np.arange(columns.size), np.tile(span.squares, (columns.size, 1))
+    if residuals.spared.any():
+        squares += design.pull(residuals.spared * weights) ** 2
     squares[rows, columns] = 0
     products = design.pull(residuals.left * weights)
     spare, price = effective_size(weights) - len(span.basis), 2 * math.log(squares.shape[1] + 1)
-    for spent in range(most):
-        left = residuals.left[rows]
-        gains = np.divide(
-            products**2, squares, np.zeros_like(squares), where=squares > ROUNDING
-        )
+    for spent in range(len(chosen)):
+        squares[squares <= ROUNDING] = np.inf
+        left, gains = residuals.left[rows], np.square(products)
+        gains /= squares
         best, size = gains.argmax(axis=1), span.inner(left, left)[:, 0]
         least = -size * math.expm1(-price / (spare - spent))
         going = (gains[np.arange(rows.size), best] > least) & (size > ROUNDING)
         if not going.any():
             break
-        rows, best, products, squares = (
-            rows[going],
-            best[going],
-            products[going],
-            squares[going],
-        )
-        directions = residuals.take_out(best, rows)
+        rows, products, squares = rows[going], products[going], squares[going]
+        chosen[spent, rows] = best[going]
+        directions = residuals.take_out(best[going], rows)
         overlaps = design.pull(directions * weights)
         products -= span.inner(left[going], directions) * overlaps
-        squares -= overlaps**2
-        chosen.append(np.full(columns.size, -1))
-        chosen[-1][rows] = best
-    remains = span.inner(residuals.left, residuals.left)[:, 0]
-    return Neighbours(np.array(chosen, np.intp).reshape(-1, columns.size), remains)
+        squares -= np.square(overlaps, out=overlaps)
+    return span.inner(residuals.left, residuals.left)[:, 0]
+
+# %% ../nbs/method/30_projection.ipynb #11ceb61c
+def find_neighbours(span: Span, columns: Indices, most: int) -> Neighbours:
+    """Up to `most` neighbours for each of `columns`."""
+    p = span.squares.size
+    chosen, batches = (
+        np.full((min(most, p), columns.size), -1),
+        gen_batches(columns.size, 1 + 2**19 // p),
+    )
+    left = np.concatenate([_search(span, columns[part], chosen[:, part]) for part in batches])
+    return Neighbours(chosen[chosen.max(axis=1) >= 0], left)
 
 
 def project(span: Span, columns: Indices, neighbours: Neighbours) -> Floats:
