@@ -144,6 +144,10 @@ def find_anchor(workspace: Workspace, quantile: float, start: Start) -> Anchor:
         if missed is None or controls.size == most:
             break
         controls = np.append(controls, missed)
-    spare, chosen = max(n - len(span.basis), 1), choosing * np.sum(~start.free[controls])
+    slight = np.abs(coef) * design.scale < 2 * math.sqrt(2 * math.log(p)) * near.error
+    spare, chosen = (
+        max(n - len(span.basis), 1),
+        choosing * np.sum((slight & ~start.free)[controls]),
+    )
     stretch = math.sqrt(1 + chosen * math.log(p) / n) + np.count_nonzero(rest) / start.pool
     return Anchor(quantile, coef, residuals, span, near, spare, float(stretch))
