@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .adaptive import Blend, adaptive
+from .adaptive import Blend, adaptive, make_plan
 from .design import Sample
 from .detection import detect_sources
 from .quantiles import is_tuned
@@ -47,7 +47,7 @@ def run_method(
     if method == "target_only" or sample.starts.size == 2 or sources == []:
         return target_only(sample, settings)
     if method == "auto":
-        return adaptive(sample, sources, settings)
+        return adaptive(sample, make_plan(sample, sources, settings), settings)
     if sources is not None:
         oracles = {"l1": oracle_trans_sqr, "l0": oracle_trans_sqr_l0, "pooled": pooled}
         return oracles[method](sample, sources, settings)
@@ -82,9 +82,7 @@ def follow_method(
     alphas |= {s: ratio * found[s] for s in found if s in tuned and is_tuned(alphas[s])}
     settings = replace(settings, alpha=alphas)
     if isinstance(near, Blend):
-        allowed = np.flatnonzero(near.worth)[1:].tolist()
-        model = adaptive(sample, allowed, settings, near.pooled)
-        return replace(model, detection=near.detection)
+        return adaptive(sample, near.plan, settings)
     return replace(run_method(method, sample, near.sources, settings), detection=near.detection)
 
 
@@ -108,8 +106,8 @@ def describe(
         "used": np.isin(np.arange(1, len(labels)), model.sources),
     }
     if isinstance(model, Blend):
-        in_pool = np.isin(np.arange(len(labels)), model.pooled)
-        report["pool_weight"] = (in_pool * model.worth)[1:]
+        in_pool = np.isin(np.arange(len(labels)), model.plan.pooled)
+        report["pool_weight"] = (in_pool * model.plan.pool_weights)[1:]
     index = pd.Index(labels[1:], name="source", tupleize_cols=False)
     return {
         "coef_": model.coef,
