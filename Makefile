@@ -36,9 +36,12 @@ notebooks: export  ## Run the notebooks and store their outputs
 	$(EACH_NOTEBOOK) $(BIN)/nbdev-test --save
 	$(BIN)/nbdev-clean
 
-.PHONY: accuracy experiments bench
+.PHONY: accuracy experiments real_data bench
 accuracy experiments: .venv/dev  ## Run a simulation, or resume it, and store its table
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$@ $(OPTIONS)
+
+real_data: .venv/dev  ## Score every method on crime and Ames, and store the scores
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.real_data $(OPTIONS)
 
 bench: .venv/dev .venv-adelie/ready  ## Time transqr and its peers, and store the results
 	$(BIN)/python -m benchmarks.speed --save
