@@ -165,9 +165,9 @@ def measure(route, folder, limited):
         before, files, start = megabytes("VmRSS"), megabytes("RssFile"), time.perf_counter()
         model.fit(X, y, domain)
         seconds = time.perf_counter() - start
-        peak = megabytes("VmHWM") - (megabytes("RssFile") - files if route == "memmap" else 0)
+        peak, mapped = megabytes("VmHWM"), megabytes("RssFile") - files
     record = {"columns": X.shape[1], "x_mb": size / 1e6, "seconds": seconds, "peak_mb": peak}
-    record |= {"extra_mb": peak - before, "limit_mb": limit / 1e6, **counts}
+    record |= {"extra_mb": peak - before - mapped, "limit_mb": limit / 1e6, **counts}
     record["error"] = np.linalg.norm(model.coef_ - rest["truth"])
     return record, model.coef_, model.source_report_.pool_weight.gt(0).tolist() + model.sources_
 
