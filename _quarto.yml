@@ -1,20 +1,28 @@
 project:
   type: website
   output-dir: _docs
-  render: ["nbs/**/*.ipynb"]
+  render: ["nbs/index.ipynb", "nbs/*/*.ipynb"]
 website:
   title: transqr
   page-navigation: true
   sidebar:
     style: docked
+    search: true
     collapse-level: 1
     contents:
-      - nbs/index.ipynb
-      - {section: Guide, contents: "nbs/guide/*.ipynb"}
+      - {text: Overview, href: nbs/index.ipynb}
+      - nbs/guide/01_tutorial.ipynb
+      - {section: How-tos, contents: [{auto: ["nbs/guide/*.ipynb", "!nbs/guide/01_*"]}]}
       - {section: Method, contents: "nbs/method/*.ipynb"}
       - {section: Theory, contents: "nbs/theory/*.ipynb"}
       - {section: Experiments, contents: "nbs/experiments/*.ipynb"}
-      - {section: Library, contents: "nbs/library/*.ipynb"}
-ipynb-filters: [nbdev-filter]
+      - {section: Reference, contents: "nbs/reference/*.ipynb"}
+      - {section: Internals, contents: "nbs/library/*.ipynb"}
+ipynb-filters: [docs/page.py]
 format:
-  html: {toc: true, html-math-method: mathml}
+  html:
+    theme: cosmo
+    css: docs/site.css
+    toc: true
+    html-math-method: mathml
+    grid: {sidebar-width: 290px, body-width: 880px, margin-width: 220px}

@@ -1,0 +1,44 @@
+"""Quarto's notebook filter: turn nbdev's directives into Quarto's options.
+
+It runs several times for each page, so it imports only the standard library.
+"""
+
+import json
+import re
+import sys
+
+DIRECTIVE = re.compile(r"^#\| (hide|default_exp|exports?)\b(?!:).*\n?", re.MULTILINE)
+DEFINED = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
+
+
+def front_matter(opening):
+    """A page opens with its title and a one-line quotation that sums it up."""
+    title, summary = re.fullmatch(r"# (.+)\n\n> (.+)\n?", opening).groups()
+    return f"---\ntitle: {json.dumps(title)}\nsubtitle: {json.dumps(summary)}\n---"
+
+
+def shown(source):
+    """A code cell as the reader sees it, or None. What `export` would hide is folded."""
+    directives, code = DIRECTIVE.findall(source), DIRECTIVE.sub("", source)
+    if "export" in directives and (names := DEFINED.findall(code)):
+        summary = "Source of " + ", ".join(f"`{name}`" for name in names)
+        return f"#| code-fold: true\n#| code-summary: {json.dumps(summary)}\n{code}"
+    if "export" in directives and not re.search("^(from|import) ", code, re.MULTILINE):
+        return f"#| code-fold: true\n#| code-summary: Constants\n{code}"
+    return code if set(directives) <= {"exports"} else None
+
+
+def prepare(notebook):
+    opening, *rest = notebook["cells"]
+    cells = [opening | {"cell_type": "raw", "source": front_matter("".join(opening["source"]))}]
+    for cell in rest:
+        source = "".join(cell["source"])
+        if source := shown(source) if cell["cell_type"] == "code" else source:
+            cells.append(cell | {"source": source})
+    for cell in cells:
+        cell["source"] = cell["source"].splitlines(keepends=True)
+    return notebook | {"cells": cells}
+
+
+if __name__ == "__main__":
+    json.dump(prepare(json.load(sys.stdin)), sys.stdout)
