@@ -7,7 +7,7 @@ import json
 import re
 import sys
 
-DIRECTIVE = re.compile(r"^#\| (hide|default_exp|exports?)\b(?!:).*\n?", re.MULTILINE)
+DIRECTIVE = re.compile(r"^# ?\| (hide|default_exp|exports?)\b(?!:).*\n?", re.MULTILINE)
 DEFINED = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
 
 
