@@ -36,6 +36,30 @@ notebooks: export  ## Run the notebooks and store their outputs
 	$(EACH_NOTEBOOK) $(BIN)/nbdev-test --save
 	$(BIN)/nbdev-clean
 
+.PHONY: readme docs
+GENERATED := nbs/index.ipynb $(wildcard nbs/reference/*.ipynb)
+readme: NOTEBOOKS = $(GENERATED)
+readme: .venv/dev  ## Write README.md, the front page and the reference from the results and docstrings
+	$(EACH_NOTEBOOK) $(BIN)/nbdev-test --save
+	$(BIN)/nbdev-clean
+	$(BIN)/python docs/readme.py
+
+docs: .venv-quarto/bin/quarto  ## Render the notebooks' stored outputs as a site in _docs/
+	rm -rf _docs
+	micromamba run -p $(CURDIR)/.venv-quarto quarto render
+	$(PYTHON) docs/links.py _docs
+
+.venv-quarto/bin/quarto:
+	micromamba create -q -y -p $(CURDIR)/.venv-quarto -c conda-forge quarto=1.9
+
+.PHONY: test-wheel test-git
+test-wheel: | $(BIN)/uv  ## Install a wheel outside the checkout, and run the demo and the README
+	$(BIN)/uv build -q --clear
+	tests/install.sh $(CURDIR)/dist/*.whl
+
+test-git: | $(BIN)/uv  ## The same, from the last commit
+	tests/install.sh git+file://$(CURDIR)
+
 .PHONY: accuracy experiments real_data bench
 accuracy experiments: .venv/dev  ## Run a simulation, or resume it, and store its table
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$@ $(OPTIONS)

@@ -21,7 +21,6 @@ website:
 ipynb-filters: [docs/page.py]
 format:
   html:
-    theme: cosmo
     css: docs/site.css
     toc: true
     html-math-method: mathml

@@ -33,7 +33,7 @@ def faults(site):
             if link.scheme or link.netloc:
                 continue
             target = (path.parent / unquote(link.path)).resolve() if link.path else path
-            if not target.is_file() or target.suffix == ".ipynb":
+            if not target.exists() or target.suffix == ".ipynb":
                 yield path, f"a dead link to {link.path}"
             elif link.fragment and unquote(link.fragment) not in read(target).ids:
                 yield path, f"a dead link to {link.geturl()}"

@@ -1,0 +1,110 @@
+"""The front page's figures. The pages that publish them compute them, from the stored results."""
+
+import io
+import json
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(page, until):
+    """A page's variables, once its cells have run as far as the one that defines `until`."""
+    path, names = ROOT / "nbs" / page, {}
+    with chdir(path.parent), redirect_stdout(io.StringIO()):
+        for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]:
+            if cell["cell_type"] == "code" and until not in names:
+                exec("".join(cell["source"]), names)
+    return SimpleNamespace(**names)
+
+
+def stored(name):
+    return pd.read_csv(ROOT / f"benchmarks/results/{name}.csv", comment="#")
+
+
+def span(values, form):
+    return f"{min(values):{form}} to {max(values):{form}}"
+
+
+def goal(text, met):
+    return f"{text}: {'met' if met else '**missed**'}"
+
+
+def accuracy():
+    page = "experiments/10_accuracy.ipynb"
+    found = run(page, "shares")
+    share, draws = gmean(found.shares), found.results.replicates.min()
+    yield (
+        f"[Error in the slopes]({page}), {len(found.shares)} simulated designs, {draws} draws each",
+        f"{share:.2f} of the paper's algorithms'",
+        goal("at most 0.5", share <= 0.5),
+    )
+
+
+def real_tables():
+    page = "experiments/11_real_data.ipynb"
+    found = run(page, "ratio")
+    ratio, coverage = found.ratio, found.coverage["auto"].xs(0.9, level="quantile").mean()
+    yield (
+        f"[Held-out loss]({page}) on crime and house prices",
+        f"{ratio['target_only']:.2f} of the target alone's, {ratio['l1']:.2f} of Algorithm 3's, "
+        f"{ratio['boosting']:.2f} of gradient boosting's",
+        goal("at most 0.95 of Algorithm 3's", ratio["l1"] <= 0.95),
+    )
+    yield (
+        f"[Held-out rows below the 0.9 quantile]({page})",
+        f"{coverage:.1%}",
+        goal("87% to 93%", 0.87 <= coverage <= 0.93),
+    )
+
+
+def intervals():
+    slopes, rows = stored("inference_slopes"), stored("inference_intervals")
+    yield (
+        "[Coverage of 95% intervals for non-zero slopes](method/33_coefficient_table.ipynb)",
+        f"{span(slopes.covers_nonzero, '.0%')}, over {len(slopes)} designs",
+        goal("at least 90% in each", slopes.covers_nonzero.min() >= 0.9),
+    )
+    yield (
+        "[Coverage of 90% prediction intervals](method/35_conformal.ipynb) on real tables",
+        f"{span(rows.transfer_coverage, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
+        "target alone's width",
+        goal("at least 88%", rows.transfer_coverage.min() >= 0.88),
+    )
+
+
+def headlines():
+    page = "experiments/30_speed.ipynb"
+    speed = run(page, "goals")
+    rows = [*accuracy(), *real_tables(), *intervals()]
+    for peer, least in (("conquer", 25), ("adelie", 3)):
+        ratios = speed.ratio("protocol", peer)
+        rows.append(
+            (
+                f"[Speed]({page}) against {peer}, {len(ratios)} tasks",
+                f"{gmean(ratios):.1f} times as fast, from {span(ratios, '.1f')}",
+                goal(f"at least {least}", gmean(ratios) >= least),
+            )
+        )
+    goals = list(speed.goals())
+    missed = [
+        f"- {name}: {np.format_float_positional(value, 3, fractional=False, trim='-')}, "
+        f"against a goal of {sign} {bound:g}."
+        for name, value, sign, bound in goals
+        if not (value >= bound if sign == "≥" else value <= bound)
+    ]
+    return "\n".join(
+        [
+            "| What | Result | Goal |\n|---|---|---|",
+            *(f"| {' | '.join(row)} |" for row in rows),
+            f"\nAverages of ratios are geometric. Times are from {speed.notes['hardware'][0]}. "
+            f"Of the {len(goals)} [speed goals]({page}), {len(missed)} are missed"
+            + (":\n" if missed else "."),
+            *missed,
+        ]
+    )
