@@ -6,6 +6,7 @@ from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy.stats import gmean
@@ -20,6 +21,7 @@ def run(page, until):
         for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]:
             if cell["cell_type"] == "code" and until not in names:
                 exec("".join(cell["source"]), names)
+    plt.close("all")
     return SimpleNamespace(**names)
 
 
@@ -65,16 +67,20 @@ def real_tables():
 
 def intervals():
     slopes, rows = stored("inference_slopes"), stored("inference_intervals")
+    covered = rows.transfer_coverage
     yield (
         "[Coverage of 95% intervals for non-zero slopes](method/33_coefficient_table.ipynb)",
-        f"{span(slopes.covers_nonzero, '.0%')}, over {len(slopes)} designs",
-        goal("at least 90% in each", slopes.covers_nonzero.min() >= 0.9),
+        f"{span(slopes.covers_nonzero, '.0%')}, in {len(slopes)} designs of {slopes.replicates.min()} draws",
+        goal("at least 92% in each", slopes.covers_nonzero.min() >= 0.92),
     )
     yield (
         "[Coverage of 90% prediction intervals](method/35_conformal.ipynb) on real tables",
-        f"{span(rows.transfer_coverage, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
+        f"{span(covered, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
         "target alone's width",
-        goal("at least 88%", rows.transfer_coverage.min() >= 0.88),
+        goal(
+            "88% to 94% on average, none under 86%",
+            0.88 <= covered.mean() <= 0.94 and covered.min() >= 0.86,
+        ),
     )
 
 

@@ -12,7 +12,9 @@ ROOT, FIGURE = Path(__file__).parents[1], "docs/example.png"
 def from_root(markdown):
     """Links in the notebook start from nbs/."""
     return re.sub(
-        r"(?<=\]\()(?![a-z]+:|#)[^)]+", lambda link: posixpath.normpath(f"nbs/{link[0]}"), markdown
+        r"(?<=\]\()(?![a-z]+:|#)[^)]+",
+        lambda link: posixpath.normpath(f"nbs/{link[0]}"),
+        markdown,
     )
 
 

@@ -62,7 +62,9 @@ def methods(thing):
     if not hasattr(thing, "fit") and not hasattr(thing, "split"):
         return {}
     owners = [base for base in thing.__mro__ if base.__module__.startswith("transqr")]
-    names = [name for base in owners for name in vars(base) if not name.startswith(("_", "set_"))]
+    names = [
+        name for base in owners for name in vars(base) if not name.startswith(("_", "set_"))
+    ]
     return {name: getattr(thing, name) for name in names if callable(getattr(thing, name))}
 
 
