@@ -1,14 +1,20 @@
 """The default method's parts: the joint design, the vote, and what the report says."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from entries import base, fit_transfer
 from scipy.linalg import block_diag
 
+from transqr.candidates import two_step
 from transqr.design import Design
+from transqr.detection import detect_sources
 from transqr.joint import JointDesign
+from transqr.settings import Settings
 from transqr.validation import make_sample
 from transqr.vote import level, vote
+from transqr.workspace import Workspace
 
 
 @pytest.mark.parametrize("centred", [True, False])
@@ -52,3 +58,52 @@ def test_a_source_that_is_not_listed_is_never_read():
     one, two = (fit_transfer(sample, sources=["OR"]) for sample in (data, spoilt))
     assert one.sources_ == two.sources_ == ["OR"]
     np.testing.assert_array_equal(one.predict(data.X), two.predict(data.X))
+
+
+def test_given_alpha_and_bandwidth_leave_the_papers_algorithm():
+    data, options = base(), {"alpha": 0.02, "bandwidth": 0.5}
+    auto, paper = fit_transfer(data, **options), fit_transfer(data, method="l1", **options)
+    np.testing.assert_array_equal(auto.coef_, paper.coef_)
+    assert list(auto.weights_.index) == ["l1"]
+
+
+def test_a_given_alpha_binds_every_candidate():
+    assert not fit_transfer(base(), alpha=100.0).coef_.any()
+
+
+def test_a_held_out_response_does_not_reach_its_two_step_prediction():
+    data, settings = base(), Settings(alpha=0.01, bandwidth=0.5, tol=1e-8)
+    sample = make_sample(*data[:3], "WA")
+    own = sample.rows(0)
+
+    def predictions(y):
+        moved = replace(sample, y=y)
+        found = two_step(moved, Workspace(moved.domains([0]), True), settings)
+        return (y[own] - found.residuals[0])[sample.test[0, own]]
+
+    held = sample.test[0] & (np.arange(sample.y.size) < own.stop)
+    tilted = sample.y + 20 * held * data.X[:, 3]
+    # Only the vote between two near-identical penalties has seen those rows.
+    np.testing.assert_allclose(predictions(tilted), predictions(sample.y), atol=0.05)
+
+
+def test_a_source_far_away_in_x_counts_for_less_and_a_shifted_one_does_not():
+    data = base()
+    far, shifted = data.domain == "OR", data.domain == "ID"
+    X, y = data.X + np.outer(far, [5, 0, 0, 0, 0]), data.y + 10 * (far | shifted)
+    weights = fit_transfer(data._replace(X=X, y=y), sources="all").source_report_.pool_weight
+    assert weights["OR"] < 0.15 * weights["ID"]
+
+
+def test_the_paired_test_rejects_a_source_that_outliers_would_let_through():
+    data = base()
+    y = np.where(data.domain == "OR", data.y - 3 * data.X[:, 0], data.y)
+    y[0] = 1e4
+    found = detect_sources(make_sample(data.X, y, data.domain, "WA"), Settings())
+    assert found.sources == [1, 2] and found.paired().sources == [2]
+
+
+def test_flipped_sources_are_not_reported_as_used():
+    data = base()
+    model = fit_transfer(data._replace(y=np.where(data.domain == "WA", data.y, -data.y)))
+    assert model.sources_ == [] and model.weights_.weight["target_only"] == 1

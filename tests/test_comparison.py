@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.metrics import mean_pinball_loss
-from sklearn.model_selection import GroupKFold, KFold
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 from transqr import TargetKFold, TransferQuantileRegressor, compare_transfer
 from transqr.comparison import without_fold
@@ -155,3 +155,10 @@ def test_one_progress_bar_on_request_and_silence_otherwise(capsys):
     shown = capsys.readouterr().err
     assert "comparing methods" in shown
     assert "judging sources" not in shown
+
+
+@pytest.mark.parametrize("cv", [KFold(2), TimeSeriesSplit(3)])
+def test_a_splitter_that_leaves_no_inner_fold_still_works(cv):
+    data = make_transfer_regression(n_target=60, n_sources=1, n_features=5)
+    table = compare_transfer(data.X, data.y, data.domain, target=0, cv=cv, methods=["l1"])
+    assert table.gain["unconditional"] < 0 < table.held_out_loss["l1"]

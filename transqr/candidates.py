@@ -62,8 +62,8 @@ class Candidate(NamedTuple):
 
 def _scad(workspace: Workspace, settings: Settings, *shares: float) -> Settings:
     alphas = [_noise(workspace, settings, share) for share in shares]
-    alpha = alphas if len(alphas) > 1 else alphas[0]
-    return replace(settings, penalty="scad", alpha=alpha, l1_ratio=1.0, standardize=True)
+    untuned = _untuned(settings.at("scad"), alphas if len(alphas) > 1 else alphas[0])
+    return replace(untuned, penalty="scad", l1_ratio=1.0)
 
 
 def _both(
@@ -91,16 +91,16 @@ def _factors(settings: Settings, p: int) -> Floats:
     return np.ones(p) if settings.penalty_factor is None else settings.penalty_factor
 
 
-def _untuned(settings: Settings, alpha: float) -> Settings:
+def _untuned(settings: Settings, alpha: float | list[float]) -> Settings:
     """Stand in for cross-validation with `alpha`; obey any other choice."""
-    automatic = isinstance(settings.alpha, str) and settings.alpha == "cv"
+    automatic = isinstance(settings.alpha, str) and settings.alpha in ("cv", "cv_1se")
     return replace(settings, alpha=alpha, standardize=True) if automatic else settings
 
 # %% ../nbs/method/13_zcandidates.ipynb #db055e3a
 def alone(target: Workspace, settings: Settings) -> Candidate:
     target = target.afresh()  # its columns go with it
     dense = settings.at("alone")
-    sparse = _scad(target, dense, 0.6, 0.5, 0.4, 0.3)
+    sparse = _scad(target, settings, 0.6, 0.5, 0.4, 0.3)
     own = _both(target, "alone", _scale(target), dense, sparse, odds=1 / 3)
     return own._replace(shared=own.contrast, contrast=own.shared)
 
@@ -109,7 +109,7 @@ def two_step(pool: Sample, target: Workspace, settings: Settings) -> Candidate:
     workspace, own = Workspace(pool, target.intercept), target.sample
     dense = settings.at("transfer")
     first = _both(
-        workspace, "transfer", _scale(workspace), dense, _scad(workspace, dense, 0.85)
+        workspace, "transfer", _scale(workspace), dense, _scad(workspace, settings, 0.85)
     )
     given = target.given(own.offset + apply(own.matrix, first.shared))
     cautious = _untuned(settings.at("debias"), _noise(target, settings, 0.6))
@@ -127,10 +127,10 @@ def joint(sample: Sample, settings: Settings, scale: float) -> Candidate:
     given = _factors(settings, base.scale.size)
     # A free column's contrasts would duplicate it, so they are always penalised.
     contrasts = np.tile(np.where(given > 0, given, 1), sample.starts.size - 1)
-    settings = replace(settings.at("joint"), penalty_factor=np.r_[given, contrasts])
+    settings = replace(settings, penalty_factor=np.r_[given, contrasts])
     alpha = _noise(workspace, settings, 0.85)
     half = max(0.5, _noise(workspace, settings, 0, given.size) / alpha)  # more, if p is huge
-    dense = _untuned(settings, alpha)
+    dense = _untuned(settings.at("joint"), alpha)
     dense = replace(dense, penalty_factor=np.r_[half * given, contrasts])
     both = _both(workspace, "joint", scale, dense, _scad(workspace, settings, 0.85))
     shared, contrast = both.shared.reshape(-1, given.size)[:2].copy()

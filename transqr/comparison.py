@@ -46,7 +46,8 @@ def without_fold(
     rows = np.append(np.flatnonzero(kept), np.arange(own.stop, sample.y.size))
     starts = np.searchsorted(rows, sample.starts)
     if not isinstance(cv, Integral):
-        cv = list(zip(sample.train[:, own], sample.test[:, own]))
+        others = zip(sample.train[:, own] & kept, sample.test[:, own] & kept)
+        cv = [(train, test) for train, test in others if train.any() and test.any()] or 5
     codes = np.repeat(np.arange(starts.size - 1), np.diff(sample.starts))
     folds = make_folds(cv, random_state, sample.y[:, None], sample.y, groups, codes, rows)
     y, weights, offset = sample.y[rows], sample.weights[rows], sample.offset[rows]

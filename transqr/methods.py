@@ -17,7 +17,7 @@ from .adaptive import Blend, adaptive, make_plan
 from .design import Sample
 from .detection import detect_sources
 from .quantiles import is_tuned
-from .settings import STEPS, Settings
+from .settings import STEPS, Settings, is_number
 from transqr.transfer import (
     Transfer,
     fit_sources,
@@ -33,6 +33,12 @@ from .workspace import Fit
 METHODS = ("auto", "l1", "l0", "pooled", "target_only")
 
 
+def _settled(settings: Settings) -> bool:
+    """Whether numbers are given for both steps, which leaves "auto" nothing to choose."""
+    steps = map(settings.at, ("transfer", "debias"))
+    return all(is_number(step.alpha) and is_number(step.bandwidth) for step in steps)
+
+
 def run_method(
     method: str,
     sample: Sample,
@@ -46,6 +52,8 @@ def run_method(
     """
     if method == "target_only" or sample.starts.size == 2 or sources == []:
         return target_only(sample, settings)
+    if method == "auto" and _settled(settings):
+        method = "l1"
     if method == "auto":
         return adaptive(sample, make_plan(sample, sources, settings), settings)
     if sources is not None:
@@ -78,7 +86,7 @@ def follow_method(
     found = _by_step(near, "alpha")
     # The default method's other steps follow the noise level of their own accord.
     tuned = ("alone", "transfer") if isinstance(near, Blend) else STEPS
-    alphas = {step: settings.at(step).alpha for step in found}
+    alphas = {step: settings.at(step).alpha for step in (*found, "scad")}
     alphas |= {s: ratio * found[s] for s in found if s in tuned and is_tuned(alphas[s])}
     settings = replace(settings, alpha=alphas)
     if isinstance(near, Blend):
@@ -88,7 +96,8 @@ def follow_method(
 
 def _ballot(model: Transfer, method: str) -> pd.DataFrame:
     """The candidates behind a model. Any method but "auto" is its own only candidate."""
-    only = {method if model.sources else "target_only": (1.0, np.nan, np.nan)}
+    name = method.replace("auto", "l1") if model.sources else "target_only"
+    only = {name: (1.0, np.nan, np.nan)}
     rows = model.ballot if isinstance(model, Blend) else only
     index = pd.Index(list(rows), name="candidate")
     return pd.DataFrame(list(rows.values()), index, ["weight", "held_out_loss", "scad_share"])

@@ -190,9 +190,8 @@ class Solver:
         urge = urge.copy()
         urge[self.working.members] = 0
         held, n = self.working.Z.shape  # a small part of X is cheap beside one more pass
-        room = max(
-            24, held // 2, min(urge.size // 20, 2**18 // n), min(urge.size // 100, 2**22 // n)
-        )
+        cheap = max(min(urge.size // 20, 2**18 // n), min(urge.size // 100, 2**22 // n))
+        room = max(24, cheap, min(held // 2, 2**23 // n))
         wanted = np.flatnonzero(urge > threshold)
         if wanted.size > room:
             wanted = wanted[np.argpartition(urge[wanted], -room)[-room:]]

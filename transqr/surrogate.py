@@ -32,11 +32,15 @@ def _curved_rows(
     """Those rows, the roots of their curvatures, and each domain's first row and total."""
     rows, roots = np.empty(weights.size, np.uint64), np.empty(weights.size)
     bounds, masses, count = np.empty(starts.size, np.intp), np.empty(starts.size - 1), 0
+    mean = 0.0
+    for i in range(weights.size):
+        mean += weights[i] * density[i]
+    floor = min(mean / 20, 5e-3)
     for k in range(masses.size):
         bounds[k] = count
         for i in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
             rows[count], roots[count] = i, weights[i] * density[i]
-            count += (density[i] > 5e-3) & (weights[i] > 0)
+            count += (density[i] > floor) & (weights[i] > 0)
         bounds[k + 1], masses[k] = count, total(roots[bounds[k] : count])
     for i in range(count):
         roots[i] = math.sqrt(roots[i])

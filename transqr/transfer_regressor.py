@@ -33,6 +33,7 @@ class TransferQuantileRegressor(LinearQuantileModel):
         "l1" pools and then debiases (Algorithms 1 and 3 of the transfer paper); "l0"
         corrects each source and then pools (Algorithm 4). "auto" averages a two-step, a
         joint and a target-only fit by held-out loss, each with `penalty` and with SCAD.
+        Given numbers for both `alpha` and `bandwidth`, it has nothing to choose and is "l1".
     sources : "detect", "all" or a list of labels
         Which sources to use. Detection is Algorithm 2.
     alpha, bandwidth
