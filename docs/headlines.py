@@ -84,10 +84,27 @@ def intervals():
     )
 
 
+def large_data():
+    page = "guide/30_large_data.ipynb"
+    largest = stored("scale").groupby("route").last()
+    sparse, mapped = largest.loc["sparse"], largest.loc["memmap"]
+    yield (
+        f"[A sparse X]({page}) of {sparse.rows:,.0f} by {sparse['columns']:,.0f}",
+        f"{sparse.peak_mb / 1000:.1f} GB at the peak, {sparse.seconds:.0f} s",
+        goal("under 2 GB", sparse.peak_mb < 2000),
+    )
+    yield (
+        f"[A memory-mapped X]({page}) of {mapped.x_mb / 1000:.1f} GB",
+        f"fits with {mapped.limit_mb / 1000:.1f} GB of writable memory, in "
+        f"{mapped.passes + mapped.gathers:.0f} passes",
+        goal("in half its size", 2 * mapped.limit_mb <= mapped.x_mb),
+    )
+
+
 def headlines():
     page = "experiments/30_speed.ipynb"
     speed = run(page, "goals")
-    rows = [*accuracy(), *real_tables(), *intervals()]
+    rows = [*accuracy(), *real_tables(), *intervals(), *large_data()]
     for peer, least in (("conquer", 25), ("adelie", 3)):
         ratios = speed.ratio("protocol", peer)
         rows.append(

@@ -179,6 +179,12 @@ def test_intervals_keep_the_smallest_p_values_and_mark_the_unidentified():
     assert (note.get_text().strip(), note.xy[1]) == ("constant in the target", 2)
 
 
+def test_an_unbounded_interval_on_a_constant_column_is_drawn_without_a_warning():
+    constant = X.assign(**{TABLE.index[2]: 1.0})
+    (note,) = plot.plot_intervals(TABLE, constant).texts
+    assert note.get_text().strip() == "constant in the target"
+
+
 def test_intervals_take_one_quantile_of_a_real_table(model):
     table = coefficient_table(model, ALL, DATA.y, DATA.domain, features=["f2", "f0"])
     ax = plot.plot_intervals(table, quantile=0.5)

@@ -101,7 +101,15 @@ POISSON = Loss(
 
 # %% ../nbs/method/20_losses.ipynb #d6de7b4c
 class Link(NamedTuple):
-    """A link f, its derivative, and optionally sup |f'| and the Lipschitz constant of f'.
+    """A link f, for least squares with the mean ``f(X @ coef)``.
+
+    Parameters
+    ----------
+    value, slope : callable (t) -> array
+        f and its derivative, for an index of shape (n,).
+    slope_bound, slope_lipschitz : float, optional
+        The largest size of the derivative, and its Lipschitz constant. Only the error bound
+        needs them.
 
     Examples
     --------

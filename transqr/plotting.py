@@ -446,7 +446,7 @@ def plot_intervals(
     ax.set_xlabel("change in y per unit of the feature" if X is None else _PER_SD)
     ax.set_ylabel("feature" if len(shown) == len(table) else f"feature ({top} of {len(table)})")
     if known.any():
-        _cut_off(ax, (np.array([low, high]) * scale)[:, known], rows[known], clear[known])
+        _cut_off(ax, np.array([low, high])[:, known] * scale[known], rows[known], clear[known])
         _legend(ax)
     return ax
 

@@ -26,7 +26,19 @@ STEPS = ("transfer", "debias", "joint")
 
 @dataclass(frozen=True)
 class Settings:
-    """How to fit one quantile."""
+    """How to fit one quantile.
+
+    Parameters
+    ----------
+    quantile : float in (0, 1)
+    alpha, bandwidth, penalty, l1_ratio, penalty_factor, kernel, fit_intercept, standardize, tol, max_iter, n_jobs, verbose, random_state
+        As in `TransferQuantileRegressor`.
+
+    Examples
+    --------
+    >>> Settings(0.9, alpha={"debias": 0.1}).at("debias").alpha
+    0.1
+    """
 
     quantile: float = 0.5
     alpha: Any = "cv"  # a number, numbers, one of RULES, or a dict of those by step

@@ -355,7 +355,27 @@ def make_domains(
 def make_sample(
     X: Any, y: Any, sample_domain: Any = None, target: Any = None, **options: Any
 ) -> Sample:
-    """The `Sample` of `make_domains`, for when the labels are not needed."""
+    """Check stacked data, and number its domains for the algorithms in `transqr.transfer`.
+
+    Parameters
+    ----------
+    X, y, sample_domain
+        Of shapes (n, p), (n,) and (n,), as for `TransferQuantileRegressor.fit`.
+    target : label
+    **options
+        `sample_weight`, `groups`, `cv` and `random_state`, as for that estimator.
+
+    Returns
+    -------
+    Sample
+        The rows by domain, in their own units. The target is domain 0.
+
+    Examples
+    --------
+    >>> sample = make_sample(np.eye(4), [1, 2, 3, 4], ["a", "b", "a", "b"], "b", cv=2)
+    >>> sample.y[sample.rows(0)]
+    array([2., 4.])
+    """
     return make_domains(X, y, sample_domain, target, **options)[0]
 
 # %% ../nbs/library/13_validation.ipynb #1d6f1f85

@@ -34,6 +34,11 @@ def run_checks(random_state: int = 0) -> pd.DataFrame:
         ``result`` names it. ``passed`` says that the observations agree with it, as corrected.
         ``control_rejected`` says that they refute every wrong variant. ``slack`` is the least
         ratio of a bound to its observation: near 1, the bound is tight.
+
+    Examples
+    --------
+    >>> run_checks()[["passed", "control_rejected"]].all().to_dict()
+    {'passed': True, 'control_rejected': True}
     """
     checks = [
         population.check_lemma_a_1(),
