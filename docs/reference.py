@@ -124,7 +124,10 @@ def manual():
 
 def trace(results):
     """A table from each result to its functions and tests, all of which must exist."""
-    lines = ["| Result | Code, in `transqr` | Tests, in `tests/` |", "|-----|--------|--------|"]
+    lines = [
+        "| Result | Code, in `transqr` | Tests, in `tests/` |",
+        "|-----|--------|--------|",
+    ]
     for result, (names, tests) in results.items():
         code = [f"[`{name.replace('.', '.`<wbr>`')}`]({page(name)})" for name in names.split()]
         for file, _, test in (test.partition("::") for test in tests.split()):
