@@ -74,7 +74,7 @@ def intervals():
         goal("at least 92% in each", slopes.covers_nonzero.min() >= 0.92),
     )
     yield (
-        "[Coverage of 90% prediction intervals](method/35_conformal.ipynb) on real tables",
+        "[Coverage of 90% prediction intervals](method/34_conformal.ipynb) on real tables",
         f"{span(covered, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
         "target alone's width",
         goal(

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from scipy.stats import norm
 
-from transqr import SmoothedQuantileRegressor, tuning
+from transqr import SmoothedQuantileRegressor, cross_validation
 from transqr.scale import noise_level
 
 
@@ -19,7 +19,7 @@ def test_stopping_at_the_flood_costs_next_to_no_loss(weak, monkeypatch):
     X = rng.integers(-1, 2, (6000, 3000), np.int8).astype(np.float32)
     y = X[:, :5].sum(axis=1) + 0.08 * X[:, 5 : 5 + weak].sum(axis=1) + rng.normal(size=len(X))
     stopped = tuned(X, y)
-    monkeypatch.setattr(tuning._Curve, "_flooded", lambda *_: False)
+    monkeypatch.setattr(cross_validation._Curve, "_flooded", lambda *_: False)
     whole = tuned(X, y)
     assert stopped["mean_loss"].min() < 1.002 * whole["mean_loss"].min()
     assert weak or stopped["alpha"].size < whole["alpha"].size
