@@ -210,9 +210,7 @@ class Solver:
             self._advance(penalty, paths, anchors, rows, guess)
             if self.working.members.size == self.per_alpha.size:
                 return np.zeros(self.per_alpha.size)
-            which = np.repeat(np.arange(len(paths)), [part.size for part in rows])
-            scores = np.concatenate([path.scores[part] for path, part in zip(paths, rows)])
-            pulls[which, np.concatenate(rows)] = np.abs(self.working.design.pull(scores))
+            self._verify(paths, rows, pulls)
             pulls[:, :, self.working.members] = 0
             excess = (pulls - alphas[:, None] * penalty.lasso).max(axis=2)
             for path, outside in zip(paths, excess):
@@ -222,6 +220,18 @@ class Solver:
                 return np.asarray(pulls[:, -1].max(axis=0) * self.per_alpha)
             slack = alphas[:, None] * penalty.lasso + tolerances[:, None]
             self._admit((pulls.max(axis=0) / slack).max(axis=0), 0.9)
+
+    def _verify(self, paths: list[Solutions], rows: list[Indices], pulls: Floats) -> None:
+        """Fill these rows of `pulls`, with one product for each thread."""
+        which = np.repeat(np.arange(len(paths)), [part.size for part in rows])
+        at, count = np.concatenate(rows), min(self.threads, 1 + which.size // 8)
+        scores = np.concatenate([path.scores[part] for path, part in zip(paths, rows)])
+
+        def work(k: int) -> None:
+            own = slice(k * at.size // count, (k + 1) * at.size // count)
+            pulls[which[own], at[own]] = np.abs(self.working.design.pull(scores[own]))
+
+        self._spread(work, count, (count - 1) * scores.size * pulls.shape[2] // 256)
 
     def _begin(
         self, starts: list[_Start], alphas: Floats, tolerances: Floats
