@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .design import Sample
+from .folds import make_folds
 from .jit import Floats, Indices
 from .kernels import check_loss
 from .matrix import apply
@@ -29,7 +30,6 @@ from .transfer import Transfer, fit_sources
 from .transfer_regressor import TransferQuantileRegressor
 from transqr.validation import (
     make_domains,
-    make_folds,
     naming_columns,
     number_domains,
     warn_if_thin,

@@ -49,6 +49,20 @@ class WorkingSet:
             self._store[old:new] = self.design.columns(columns)
             self.members = np.concatenate([self.members, columns])
 
+    def admit(self, urge: Floats, threshold: float) -> float:
+        """Gather the most pulled columns; return the strongest urge that is left outside."""
+        urge = urge.copy()
+        urge[self.members] = 0
+        held, n = self.Z.shape  # a small part of X is cheap beside one more pass
+        cheap = max(min(urge.size // 20, 2**18 // n), min(urge.size // 100, 2**22 // n))
+        room = max(24, cheap, min(held // 2, 2**23 // n))
+        wanted = np.flatnonzero(urge > threshold)
+        if wanted.size > room:
+            wanted = wanted[np.argpartition(urge[wanted], -room)[-room:]]
+        self.add(wanted)
+        urge[wanted] = 0
+        return float(urge.max())
+
 # %% ../nbs/method/07_solver.ipynb #020c892a
 @dataclass
 class _Task:
@@ -94,6 +108,81 @@ class _Task:
             rows = rows[1:]
 
 # %% ../nbs/method/07_solver.ipynb #a1634309
+class _Crew:
+    def __init__(
+        self, working: WorkingSet, problems: Sequence[Problem], max_iter: int, threads: int
+    ) -> None:
+        self.working, self.problems, self.threads = working, problems, threads
+        self.max_iter, self._patience = max_iter, np.array([min(max_iter, 15)])
+
+    def advance(
+        self,
+        penalty: Penalty,
+        paths: list[Solutions],
+        anchors: list[Solutions],
+        rows: list[Indices],
+        guess: bool,
+    ) -> None:
+        Z, members = self.working.Z, self.working.members
+        penalty = Penalty(penalty.shape, *(terms[members] for terms in penalty[1:]))
+
+        def work(k: int) -> None:
+            paths[k], anchors[k] = _widen(paths[k], len(Z)), _widen(anchors[k], len(Z))
+            arguments = self.problems[k], penalty, paths[k], anchors[k].coefs
+            _Task(Z, *arguments, self.max_iter, self._patience).solve(rows[k], guess)
+
+        self._spread(work, len(paths), Z.size * rows[0].size)
+
+    def measure(self, paths: list[Solutions], rows: list[Indices], pulls: Floats) -> None:
+        """Fill these rows of `pulls`, with one product for each thread."""
+        which = np.repeat(np.arange(len(paths)), [part.size for part in rows])
+        at, count = np.concatenate(rows), min(self.threads, 1 + which.size // 8)
+        scores = np.concatenate([path.scores[part] for path, part in zip(paths, rows)])
+
+        def work(k: int) -> None:
+            own = slice(k * at.size // count, (k + 1) * at.size // count)
+            pulls[which[own], at[own]] = np.abs(self.working.design.pull(scores[own]))
+
+        self._spread(work, count, (count - 1) * scores.size * pulls.shape[2] // 256)
+
+    def _spread(self, work: Callable[[int], None], count: int, cells: int) -> None:
+        # Compiled code cannot hear Ctrl-C, so long work leaves this thread free to listen.
+        if cells < (2**22 if self.threads == 1 else 2**15):
+            for k in range(count):
+                work(k)
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            try:
+                list(pool.map(work, range(count)))
+            except BaseException:
+                self._patience[0] = 0
+                raise
+
+# %% ../nbs/method/07_solver.ipynb #1bade45c
+def _settle(
+    crew: _Crew, penalty: Penalty, paths: list[Solutions], anchors: list[Solutions]
+) -> Floats:
+    """Solve, verify and mend a stretch; return the pull on each outside column at its end."""
+    working, p = crew.working, penalty.lasso.size
+    alphas, tolerances = paths[0].alphas, paths[0].tolerances
+    rows, guess = [np.arange(alphas.size)] * len(paths), not penalty.shape
+    pulls = np.zeros((len(paths), alphas.size, p))
+    while True:
+        crew.advance(penalty, paths, anchors, rows, guess)
+        if working.members.size == p:
+            return np.zeros(p)
+        crew.measure(paths, rows, pulls)
+        pulls[:, :, working.members] = 0
+        excess = (pulls - alphas[:, None] * penalty.lasso).max(axis=2)
+        for path, outside in zip(paths, excess):
+            np.maximum(path.violations, outside, out=path.violations)
+        rows, guess = [np.flatnonzero(outside > tolerances) for outside in excess], False
+        if not any(part.size for part in rows):
+            return np.asarray(pulls[:, -1].max(axis=0))
+        slack = alphas[:, None] * penalty.lasso + tolerances[:, None]
+        working.admit((pulls.max(axis=0) / slack).max(axis=0), 0.9)
+
+# %% ../nbs/method/07_solver.ipynb #712a2220
 _Start = tuple[Floats, Floats]  # slopes and intercepts
 
 
@@ -111,7 +200,7 @@ class Solver:
     def __post_init__(self) -> None:
         lasso, quantile = self.penalty.lasso, self.problems[0].quantile
         self._rough = min(quantile, 1 - quantile)
-        self._patience = np.array([min(self.max_iter, 15)])
+        self._crew = _Crew(self.working, self.problems, self.max_iter, self.threads)
         self._known: tuple[list[_Start], Floats] | None = None
         self._warm = self.working.members.size > 0
         self.per_alpha = 1 / np.where(lasso > 0, lasso, np.inf)
@@ -124,8 +213,10 @@ class Solver:
         """Each problem's fit of what is unpenalised, and the strongest pull on each column."""
         barred = self.penalty._replace(shape=0, lasso=np.where(self._held, 1e30, 0.0))
         tolerance = np.full(1, 1e-3 * self._rough * min(self.tol, 1e-2))
-        paths = self._begin(list(map(_flat_start, self.problems)), np.ones(1), tolerance)
-        self._advance(barred, paths, paths, [np.arange(1)] * len(paths), guess=False)
+        paths = _begin(
+            self.problems, list(map(_flat_start, self.problems)), np.ones(1), tolerance
+        )
+        self._crew.advance(barred, paths, paths, [np.arange(1)] * len(paths), guess=False)
         pulls = self.working.design.pull(np.concatenate([path.scores for path in paths]))
         return _ends(paths), np.abs(pulls).max(axis=0)
 
@@ -171,111 +262,35 @@ class Solver:
         while done < alphas.size:
             # Pulls shift faster in a large model, and a miss costs more.
             ahead, margin = alphas[done : done + longest], 1.2 + 0.7 * min(size / n, 0.5)
-            left_out = self._admit(urge, ahead[-1] / margin)
+            left_out = self.working.admit(urge, ahead[-1] / margin)
             part = slice(done, done + max(int(np.sum(ahead >= margin * left_out)), 1))
-            paths = self._begin(starts, alphas[part], tolerances[part])
-            urge = self._settle(self.penalty._replace(shape=0), paths, paths)
+            paths = _begin(self.problems, starts, alphas[part], tolerances[part])
+            urge = self.per_alpha * _settle(
+                self._crew, self.penalty._replace(shape=0), paths, paths
+            )
             starts = _ends(paths)
             if self.penalty.shape:
                 lassos, paths = paths, deepcopy(paths)
                 fixed = PENALTIES[self.penalty.shape] == "adaptive"
-                self._settle(self.penalty, paths, lassos if fixed else paths)
+                _settle(self._crew, self.penalty, paths, lassos if fixed else paths)
             done, size = part.stop, int(np.count_nonzero(starts[0][0]))
             if wary and size * size > p:
                 longest = min(longest, 2 if 8 * size < n else 1)
             yield paths
 
-    def _admit(self, urge: Floats, threshold: float) -> float:
-        """Gather the most pulled columns; return the strongest urge that is left outside."""
-        urge = urge.copy()
-        urge[self.working.members] = 0
-        held, n = self.working.Z.shape  # a small part of X is cheap beside one more pass
-        cheap = max(min(urge.size // 20, 2**18 // n), min(urge.size // 100, 2**22 // n))
-        room = max(24, cheap, min(held // 2, 2**23 // n))
-        wanted = np.flatnonzero(urge > threshold)
-        if wanted.size > room:
-            wanted = wanted[np.argpartition(urge[wanted], -room)[-room:]]
-        self.working.add(wanted)
-        urge[wanted] = 0
-        return float(urge.max())
+# %% ../nbs/method/07_solver.ipynb #013763e8
+def _begin(
+    problems: Sequence[Problem], starts: list[_Start], alphas: Floats, tolerances: Floats
+) -> list[Solutions]:
+    paths, k = [], alphas.size
+    for problem, (coef, intercepts) in zip(problems, starts):
+        model = coef[None].repeat(k, axis=0), intercepts[None].repeat(k, axis=0)
+        residuals, scores = np.empty((2, k, problem.y.size))
+        records = np.zeros(k), np.zeros(k, np.intp)
+        paths.append(Solutions(alphas, tolerances, *model, residuals, scores, *records))
+    return paths
 
-    def _settle(
-        self, penalty: Penalty, paths: list[Solutions], anchors: list[Solutions]
-    ) -> Floats:
-        """Solve, verify and mend a stretch; return each column's urge to enter at its end."""
-        alphas, tolerances = paths[0].alphas, paths[0].tolerances
-        rows, guess = [np.arange(alphas.size)] * len(paths), not penalty.shape
-        pulls = np.zeros((len(paths), alphas.size, self.per_alpha.size))
-        while True:
-            self._advance(penalty, paths, anchors, rows, guess)
-            if self.working.members.size == self.per_alpha.size:
-                return np.zeros(self.per_alpha.size)
-            self._verify(paths, rows, pulls)
-            pulls[:, :, self.working.members] = 0
-            excess = (pulls - alphas[:, None] * penalty.lasso).max(axis=2)
-            for path, outside in zip(paths, excess):
-                np.maximum(path.violations, outside, out=path.violations)
-            rows, guess = [np.flatnonzero(outside > tolerances) for outside in excess], False
-            if not any(part.size for part in rows):
-                return np.asarray(pulls[:, -1].max(axis=0) * self.per_alpha)
-            slack = alphas[:, None] * penalty.lasso + tolerances[:, None]
-            self._admit((pulls.max(axis=0) / slack).max(axis=0), 0.9)
 
-    def _verify(self, paths: list[Solutions], rows: list[Indices], pulls: Floats) -> None:
-        """Fill these rows of `pulls`, with one product for each thread."""
-        which = np.repeat(np.arange(len(paths)), [part.size for part in rows])
-        at, count = np.concatenate(rows), min(self.threads, 1 + which.size // 8)
-        scores = np.concatenate([path.scores[part] for path, part in zip(paths, rows)])
-
-        def work(k: int) -> None:
-            own = slice(k * at.size // count, (k + 1) * at.size // count)
-            pulls[which[own], at[own]] = np.abs(self.working.design.pull(scores[own]))
-
-        self._spread(work, count, (count - 1) * scores.size * pulls.shape[2] // 256)
-
-    def _begin(
-        self, starts: list[_Start], alphas: Floats, tolerances: Floats
-    ) -> list[Solutions]:
-        paths, k = [], alphas.size
-        for problem, (coef, intercepts) in zip(self.problems, starts):
-            model = coef[None].repeat(k, axis=0), intercepts[None].repeat(k, axis=0)
-            residuals, scores = np.empty((2, k, problem.y.size))
-            records = np.zeros(k), np.zeros(k, np.intp)
-            paths.append(Solutions(alphas, tolerances, *model, residuals, scores, *records))
-        return paths
-
-    def _advance(
-        self,
-        penalty: Penalty,
-        paths: list[Solutions],
-        anchors: list[Solutions],
-        rows: list[Indices],
-        guess: bool,
-    ) -> None:
-        Z, members = self.working.Z, self.working.members
-        penalty = Penalty(penalty.shape, *(terms[members] for terms in penalty[1:]))
-
-        def work(k: int) -> None:
-            paths[k], anchors[k] = _widen(paths[k], len(Z)), _widen(anchors[k], len(Z))
-            arguments = self.problems[k], penalty, paths[k], anchors[k].coefs
-            _Task(Z, *arguments, self.max_iter, self._patience).solve(rows[k], guess)
-
-        self._spread(work, len(paths), Z.size * rows[0].size)
-
-    def _spread(self, work: Callable[[int], None], count: int, cells: int) -> None:
-        # Compiled code cannot hear Ctrl-C, so long work leaves this thread free to listen.
-        if cells < (2**22 if self.threads == 1 else 2**15):
-            for k in range(count):
-                work(k)
-            return
-        with ThreadPoolExecutor(self.threads) as pool:
-            try:
-                list(pool.map(work, range(count)))
-            except BaseException:
-                self._patience[0] = 0
-                raise
-
-# %% ../nbs/method/07_solver.ipynb #1bade45c
 def _ends(paths: list[Solutions]) -> list[_Start]:
     return [(path.coefs[-1], path.intercepts[-1]) for path in paths]
 

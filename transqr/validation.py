@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['require_numeric', 'check_matrix', 'naming_columns', 'remember_columns', 'check_new_rows', 'require_aligned',
-           'check_vector', 'check_weights', 'require_column_order', 'find_label', 'number_domains', 'make_folds',
-           'make_domains', 'make_sample', 'FewTailRowsWarning', 'warn_if_thin']
+           'check_vector', 'check_weights', 'require_column_order', 'find_label', 'number_domains', 'make_domains',
+           'make_sample', 'FewTailRowsWarning', 'warn_if_thin']
 
 # %% ../nbs/library/13_validation.ipynb #16abca5b
 import warnings
@@ -17,13 +17,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import check_cv
-from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .design import Masks, Sample, UnusableColumns, effective_size
+from .design import Sample, UnusableColumns, effective_size
+from .folds import make_folds
 from .jit import Floats, Indices
-from .limits import MAX_DOMAINS, require_memory
+from .limits import MAX_DOMAINS
 from .matrix import Matrix, as_matrix
 from .settings import require
 
@@ -243,74 +243,6 @@ def number_domains(sample_domain: Any, target: Any, n: int) -> tuple[Indices, li
     labels.insert(0, labels.pop(first))
     return np.where(codes == first, 0, codes + (codes < first)), labels
 
-# %% ../nbs/library/13_validation.ipynb #59aa08ab
-def _deal(starts: Indices, count: int, random_state: Any) -> Masks:
-    sizes = np.diff(starts)
-    domain = np.repeat(np.arange(sizes.size), sizes)
-    order = np.argsort(domain + check_random_state(random_state).rand(domain.size))
-    fold = np.empty(domain.size, np.intp)
-    fold[order] = np.arange(domain.size) % max(count, 2)
-    return np.asarray((fold == np.arange(count)[:, None]) & (sizes[domain] > 1))
-
-
-def _units(groups: Any, starts: Indices) -> tuple[Indices | slice, Indices]:
-    """The unit that each row is dealt with, and where each domain's units start."""
-    if groups is None:
-        return slice(None), starts
-    units, firsts = [], [0]
-    for labels in np.split(groups, starts[1:-1]):
-        unit = pd.factorize(labels, use_na_sentinel=False)[0]
-        units.append(firsts[-1] + (unit if unit.any() else np.arange(unit.size)))
-        firsts.append(units[-1].max() + 1)
-    return np.concatenate(units), np.array(firsts)
-
-
-def _require_room(folds: int, n: int) -> None:
-    require_memory(folds, n, "Cross-validation", "Use fewer folds in cv.")
-
-
-def _split(cv: Any, X: Any, y: Floats, groups: Any, own: Indices) -> tuple[Masks, Masks]:
-    """The splitter's training and test masks over the target's rows, `own`."""
-    n, splitter = y.size, check_cv(cv)
-    if own.size < n:
-        X = X.iloc[own] if isinstance(X, pd.DataFrame) else _as_array(X)[own]
-        y, groups = y[own], None if groups is None else groups[own]
-    _require_room(splitter.get_n_splits(X, y, groups), n)
-    masks = []
-    for split in splitter.split(X, y, groups):
-        masks.append(np.zeros((2, own.size), bool))
-        try:
-            masks[-1][0, split[0]], masks[-1][1, split[1]] = True, True
-        except IndexError as error:
-            raise ValueError(
-                f"cv must divide the target's {own.size} rows, numbered from 0, but {error}."
-            ) from None
-    require(masks, "cv", "a splitter or splits with at least one fold", cv)
-    train, test = np.stack(masks, axis=1)
-    return train, test
-
-# %% ../nbs/library/13_validation.ipynb #cee290e9
-def make_folds(
-    cv: Any, random_state: Any, X: Any, y: Floats, groups: Any, codes: Indices, rows: Indices
-) -> tuple[Masks, Masks]:
-    """Training and test masks over `rows`: those with weight, in the sample's order."""
-    starts = np.flatnonzero(np.diff(codes[rows], prepend=-1, append=-1))
-    unit, firsts = _units(None if groups is None else groups[rows], starts)
-    if isinstance(cv, Integral):
-        count = min(int(cv), int(firsts[1]))
-        _require_room(count, rows.size)
-        test = _deal(firsts, count, random_state)[:, unit]
-        return ~test, test
-    own = np.flatnonzero(codes == 0)
-    weighted = np.searchsorted(own, rows[: starts[1]])
-    own_train, own_test = (masks[:, weighted] for masks in _split(cv, X, y, groups, own))
-    usable = own_train.any(axis=1) & own_test.any(axis=1)
-    require(usable.any(), "cv", "a splitter with a fold that both trains and tests", cv)
-    test = _deal(firsts, int(np.count_nonzero(usable)), random_state)[:, unit]
-    train = ~test
-    train[:, : starts[1]], test[:, : starts[1]] = own_train[usable], own_test[usable]
-    return train, test
-
 # %% ../nbs/library/13_validation.ipynb #567b1976
 def make_domains(
     X: Any,
@@ -344,7 +276,8 @@ def make_domains(
         if groups is None and hasattr(cv, "target"):  # a TargetKFold, which reads the labels
             groups = sample_domain
         groups = None if groups is None else _labels(groups, "groups", n)
-        train, test = make_folds(cv, random_state, X, y, groups, codes, rows)
+        table = X if isinstance(cv, Integral) or isinstance(X, pd.DataFrame) else _as_array(X)
+        train, test = make_folds(cv, random_state, table, y, groups, codes, rows)
     if rows.size < n or len(labels) > 1:
         matrix, y, weights = matrix.take(rows), y[rows], weights[rows]
     starts = np.append(0, np.cumsum(sizes[sizes > 0]))
