@@ -3,11 +3,16 @@
 It runs several times for each page, so it imports only the standard library.
 """
 
+import base64
 import json
 import re
 import sys
 
 DIRECTIVE = re.compile(r"^# ?\| (hide|default_exp|exports?)\b(?!:).*\n?", re.MULTILINE)
+MATH, BAR = (
+    re.compile(r"\$\$?[^$]+\$\$?"),
+    re.compile(r"(?<!left)(?<!right)(?<!ig)(?<!ig[lr])\\\|"),
+)
 DEFINED = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
 
 
@@ -24,8 +29,26 @@ def shown(source):
         summary = "Source of " + ", ".join(f"`{name}`" for name in names)
         return f"#| code-fold: true\n#| code-summary: {json.dumps(summary)}\n{code}"
     if "export" in directives and not re.search("^(from|import) ", code, re.MULTILINE):
-        return f"#| code-fold: true\n#| code-summary: Constants\n{code}"
+        return f"#| code-fold: true\n#| code-summary: Source\n{code}"
     return code if set(directives) <= {"exports"} else None
+
+
+def typeset(markdown):
+    """Browsers space a norm's bars as they would a relation's, unless told otherwise."""
+    return MATH.sub(lambda math: BAR.sub(r"\\mathord{\\|}", math[0]), markdown)
+
+
+def with_figure(cell):
+    """Give a figure its natural size, and move what follows it out from under its caption."""
+    outputs = cell.get("outputs", [])
+    figures = [k for k, output in enumerate(outputs) if "image/png" in output.get("data", {})]
+    for k in figures:
+        pixels = int.from_bytes(base64.b64decode(outputs[k]["data"]["image/png"][:32])[16:20])
+        outputs[k]["metadata"] = {"image/png": {"width": round(0.6 * pixels)}}
+    if not figures or not (rest := outputs[figures[-1] + 1 :]):
+        return [cell]
+    after = {"id": f"{cell['id']}-rest", "source": "#| echo: false\npass", "outputs": rest}
+    return [cell | {"outputs": outputs[: figures[-1] + 1]}, cell | after]
 
 
 def prepare(notebook):
@@ -33,8 +56,8 @@ def prepare(notebook):
     cells = [opening | {"cell_type": "raw", "source": front_matter("".join(opening["source"]))}]
     for cell in rest:
         source = "".join(cell["source"])
-        if source := shown(source) if cell["cell_type"] == "code" else source:
-            cells.append(cell | {"source": source})
+        if source := shown(source) if cell["cell_type"] == "code" else typeset(source):
+            cells += with_figure(cell | {"source": source})
     for cell in cells:
         cell["source"] = cell["source"].splitlines(keepends=True)
     return notebook | {"cells": cells}

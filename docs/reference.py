@@ -125,14 +125,17 @@ def manual():
 def trace(results):
     """A table from each result to its functions and tests, all of which must exist."""
     lines = [
-        "| Result | Code, in `transqr` | Tests, in `tests/` |",
-        "|-----|--------|--------|",
+        "| Result | Code | Tests, in `tests/` |",
+        "|---|---|---|",
     ]
     for result, (names, tests) in results.items():
-        code = [f"[`{name.replace('.', '.`<wbr>`')}`]({page(name)})" for name in names.split()]
+        code = [
+            f'[`{name.rpartition(".")[2]}`]({page(name)} "transqr.{name}")'
+            for name in names.split()
+        ]
         for file, _, test in (test.partition("::") for test in tests.split()):
             if f"def {test}(" not in (ROOT / "tests" / file).read_text():
                 raise LookupError(f"tests/{file} has no {test}")
-        checks = [f"`{test.replace('::', '::`<wbr>`')}`" for test in tests.split()]
+        checks = [f"`{test}`" for test in tests.split()]
         lines.append(f"| {result} | {'<br>'.join(code)} | {'<br>'.join(checks)} |")
     return "\n".join(lines)
