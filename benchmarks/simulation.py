@@ -110,7 +110,8 @@ def run_replicate(seed, plan):
 def read_fits(folder):
     files = sorted(folder.glob("*.csv"))
     tables = [pd.read_csv(file, names=COLUMNS) for file in files]
-    return pd.concat(tables) if tables else pd.DataFrame(columns=COLUMNS)
+    fits = pd.concat(tables) if tables else pd.DataFrame(columns=COLUMNS)
+    return fits.drop_duplicates(COLUMNS[: -len(MEASURES)])  # two runs at once may share a cell
 
 
 def simulate(plan, seeds, folder, methods=METHODS, n_jobs=1):
