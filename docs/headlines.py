@@ -40,7 +40,7 @@ def goal(text, met):
 def accuracy():
     page = "experiments/10_accuracy.ipynb"
     found = run(page, "shares")
-    share, draws = gmean(found.shares), found.results.replicates.min()
+    share, draws = gmean(found.shares), found.results.query("group == 'main'").replicates.min()
     yield (
         f"[Error in the slopes]({page}), {len(found.shares)} simulated designs, {draws} draws each",
         f"{share:.2f} of the paper's algorithms'",
