@@ -226,7 +226,7 @@ def _best_solution(options: Options, problem: Problem) -> tuple[Solution, Floats
             f"The fit stopped after {best.n_iter} steps with a violation of "
             f"{best.violation:.2g}, above tol={options.tol:g}. Raise max_iter or alpha."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
     return best, objectives
 
 # %% ../nbs/method/43_bounded_fit.ipynb #618ab18b

@@ -23,6 +23,7 @@ from .guarantee import Guarantee
 from .jit import Floats
 from .losses import Link, Loss
 from .matrix import apply
+from .parallel import serial_blas
 from .validation import check_new_rows, remember_columns, require_aligned
 
 # %% ../nbs/method/42_bounded_lasso.ipynb #e17fe3f0
@@ -105,6 +106,7 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
         self.n_starts, self.tol, self.max_iter = n_starts, tol, max_iter
         self.random_state = random_state
 
+    @serial_blas()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to `X` (n, p), dense or sparse, `y` (n,) and optional `sample_weight` (n,)."""
         fitted = fit_bounded(self._options(), X, y, sample_weight)

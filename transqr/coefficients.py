@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from .controls import Anchor, Start, find_anchor
 from .design import effective_size
 from .jit import Floats, Indices
-from .parallel import progress
+from .parallel import progress, serial_blas
 from .projection import ROUNDING, Span, find_neighbours, project
 from .regressor import LinearQuantileModel
 from .score_test import Evidence, ScoreTest, density_span
@@ -147,6 +147,7 @@ def _target(model: Any, X: Any, y: Any, sample_domain: Any, sample_weight: Any) 
         return Workspace(sample.domains([0]), model.fit_intercept)
 
 # %% ../nbs/method/33_coefficient_table.ipynb #8d9c61af
+@serial_blas()
 def coefficient_table(
     model: LinearQuantileModel,
     X: Any,

@@ -22,7 +22,7 @@ from .jit import Floats, Indices
 from .kernels import check_loss
 from .matrix import apply
 from .methods import METHODS, follow_method, run_method
-from .parallel import each
+from .parallel import each, serial_blas
 from .quantiles import across, uncross
 from .scale import weighted_quantile
 from .settings import Settings, is_number, require, require_choice
@@ -135,6 +135,7 @@ def _with_yardsticks(methods: Sequence[str] | str | None) -> list[str]:
     return list(dict.fromkeys([*YARDSTICKS, *named]))
 
 # %% ../nbs/method/24_comparison.ipynb #9ab7d2fa
+@serial_blas()
 def compare_transfer(
     X: Any,
     y: ArrayLike,

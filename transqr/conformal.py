@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from .design import effective_size
 from .jit import Floats, Indices
 from .matrix import Matrix, apply
-from .parallel import each
+from .parallel import each, serial_blas
 from .regressor import LinearQuantileModel
 from .scale import weighted_quantile
 from .settings import Settings, is_number, require
@@ -136,6 +136,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         probe: LinearQuantileModel = clone(self.estimator).set_params(quantile=0.5, cv=self.cv)
         return probe._settings(X, stepwise=transfers)[0]
 
+    @serial_blas()
     def fit(
         self,
         X: Any,

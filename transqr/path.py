@@ -17,6 +17,7 @@ from .cross_validation import walk
 from .design import effective_size
 from .jit import Floats
 from .limits import require_memory
+from .parallel import serial_blas
 from transqr.settings import (
     Settings,
     check_quantiles,
@@ -44,6 +45,7 @@ class QuantilePath(NamedTuple):
     kkt_violations: Floats
 
 
+@serial_blas()
 def sqr_path(
     X: Any,
     y: ArrayLike,

@@ -17,6 +17,7 @@ from sklearn.metrics import d2_pinball_score
 
 from .jit import Floats
 from .matrix import apply
+from .parallel import serial_blas
 from .quantiles import fit_quantiles, uncross
 from .settings import Settings, check_quantiles, check_settings, is_number, require
 from transqr.validation import (
@@ -184,6 +185,7 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
 
+    @serial_blas()
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:

@@ -6,6 +6,7 @@
 __all__ = ['TransferQuantileRegressor']
 
 # %% ../nbs/method/22_transfer_estimator.ipynb #ad755abf
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .methods import METHODS, describe, follow_method, run_method
+from .parallel import serial_blas
 from .quantiles import across
 from .regressor import LinearQuantileModel
 from .settings import require, require_choice
@@ -62,6 +64,8 @@ n_jobs, verbose, random_state
     weights_ : DataFrame, indexed by candidate
         Its ``weight`` in the model, its ``held_out_loss``, and SCAD's share of it.
     alpha_, bandwidth_, cv_results_ : dict, by step
+        "auto" adds "alone", its target-only fit, and a key such as "joint_scad" for each
+        fit with SCAD.
     n_iter_, kkt_violation_ : int and float
         The largest over the steps.
 
@@ -116,6 +120,7 @@ n_jobs, verbose, random_state
             return None if self.sources == "detect" else list(range(1, len(labels)))
         return sorted({find_label(label, labels, "sources") for label in self.sources} - {0})
 
+    @serial_blas()
     def fit(
         self,
         X: Any,
@@ -135,6 +140,9 @@ n_jobs, verbose, random_state
         sample, labels = make_domains(
             X, y, sample_domain, self.target, sample_weight=sample_weight, **options
         )
+        if sample_domain is None and self.target is not None:
+            message = f"target={self.target!r} has no sample_domain to look in: every row is the target's."
+            warnings.warn(message, stacklevel=3)
         sources = self._chosen(labels)
         warn_if_thin(sample, quantiles)
 

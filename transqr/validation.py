@@ -326,4 +326,4 @@ def warn_if_thin(sample: Sample, quantiles: Floats) -> None:
             f"Only about {n * tail:.1f} of {n:.0f} rows lie beyond the quantile, so its "
             "level is uncertain. Use more rows or a less extreme quantile."
         )
-        warnings.warn(message, FewTailRowsWarning, stacklevel=3)
+        warnings.warn(message, FewTailRowsWarning, stacklevel=4)
