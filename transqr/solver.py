@@ -147,7 +147,7 @@ class _Crew:
 
     def _spread(self, work: Callable[[int], None], count: int, cells: int) -> None:
         # Compiled code cannot hear Ctrl-C, so long work leaves this thread free to listen.
-        if cells < (2**22 if self.threads == 1 else 2**15):
+        if cells < (2**22 if self.threads == 1 else 2**18):
             for k in range(count):
                 work(k)
             return
