@@ -107,3 +107,8 @@ def test_flipped_sources_are_not_reported_as_used():
     data = base()
     model = fit_transfer(data._replace(y=np.where(data.domain == "WA", data.y, -data.y)))
     assert model.sources_ == [] and model.weights_.weight["target_only"] == 1
+
+
+def test_a_target_of_one_row_is_refused_even_when_nothing_is_cross_validated():
+    with pytest.raises(ValueError, match="at least 2 target rows"):
+        fit_transfer(base(sizes=(1, 20)), alpha="pivotal", sources="all")

@@ -38,6 +38,10 @@ class Plan:
 
 def make_plan(sample: Sample, sources: list[int] | None, settings: Settings) -> Plan:
     """Plan for the given sources, or with None for those that prove useful."""
+    if not sample.test[:, sample.rows(0)].any():
+        raise ValueError(
+            "method='auto' needs at least 2 target rows to judge by; got 1 sample."
+        )
     detection = None if sources else detect_sources(sample, settings).paired()
     domains = [0, *(sources or range(1, sample.starts.size - 1))]
     part = sample.domains(domains)
