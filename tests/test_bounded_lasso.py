@@ -105,8 +105,10 @@ def test_matches_scipy(case, domain, radius):
 
 def test_matches_scikit_learn():
     wide = np.hstack([X, rng.normal(size=(100, 300))])
+    # Before 1.8, scikit-learn ignores l1_ratio here and would fit a ridge.
+    l1 = {"penalty": "l1"} if LogisticRegression().l1_ratio is None else {"l1_ratio": 1}
     peer = LogisticRegression(
-        l1_ratio=1, C=0.5, solver="liblinear", fit_intercept=False, tol=1e-8, max_iter=1000
+        **l1, C=0.5, solver="liblinear", fit_intercept=False, tol=1e-8, max_iter=1000
     ).fit(wide, LABELS)
     model = fit("logistic", wide, alpha=0.02, tol=1e-7)
     assert_allclose(model.coef_, peer.coef_[0], atol=1e-5)
