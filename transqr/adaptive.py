@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .candidates import Candidate, alone, held_out, joint, two_step
-from .design import Design, Sample, effective_size
+from .design import Design
 from .detection import Detection, detect_sources
 from .jit import Floats
 from .joint import JointDesign
 from .kernels import check_loss
 from .matrix import apply
+from .sample import Sample, effective_size
 from .settings import Settings
 from .transfer import Transfer
 from .trust import agreement, favour, nearness, precision, reweighted

@@ -20,11 +20,11 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from . import losses
-from .design import effective_size
 from .jit import Floats
 from .kernels import KERNELS
 from .losses import LINKS, Link, Loss
 from .proximal import Penalty, Problem, Solution, column_sizes, solve, starts
+from .sample import effective_size
 from .scale import bandwidth_rate, weighted_quantile
 from .settings import check_seed, is_number, numbers, require, require_choice
 from transqr.validation import (

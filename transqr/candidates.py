@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .design import Design, Sample, effective_size
+from .design import Design
 from .jit import Floats
 from .joint import JointDesign
 from .kernels import check_loss
 from .matrix import apply
+from .sample import Sample, effective_size
 from .scale import bandwidth_rate, noise_level
 from .settings import Settings
 from .tuning import fit

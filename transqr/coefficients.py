@@ -16,11 +16,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .controls import Anchor, Start, find_anchor
-from .design import effective_size
 from .jit import Floats, Indices
 from .parallel import progress, serial_blas
 from .projection import ROUNDING, Span, find_neighbours, project
 from .regressor import LinearQuantileModel
+from .sample import effective_size
 from .score_test import Evidence, ScoreTest, density_span
 from .settings import Settings, is_number, require
 from .validation import check_new_rows, make_sample, naming_columns

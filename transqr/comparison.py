@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .design import Sample
 from .folds import make_folds
 from .jit import Floats, Indices
 from .kernels import check_loss
@@ -24,6 +23,7 @@ from .matrix import apply
 from .methods import METHODS, follow_method, run_method
 from .parallel import each, serial_blas
 from .quantiles import across, uncross
+from .sample import Sample
 from .scale import weighted_quantile
 from .settings import Settings, is_number, require, require_choice
 from .transfer import Transfer, fit_sources
@@ -50,8 +50,9 @@ def without_fold(
         cv = [(train, test) for train, test in others if train.any() and test.any()] or 5
     codes = np.repeat(np.arange(starts.size - 1), np.diff(sample.starts))
     folds = make_folds(cv, random_state, sample.y[:, None], sample.y, groups, codes, rows)
-    y, weights, offset = sample.y[rows], sample.weights[rows], sample.offset[rows]
-    return Sample(sample.matrix.take(rows), y, weights, starts, *folds, offset)
+    train, test = folds
+    allowed = train | (np.arange(rows.size) >= starts[1])
+    return replace(sample.take(rows, starts), train=train, test=test, allowed=allowed)
 
 # %% ../nbs/method/24_comparison.ipynb #7f755219
 YARDSTICKS = ("unconditional", "target_only")

@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from .design import effective_size
 from .jit import Floats, Indices
 from .matrix import Matrix, apply
 from .parallel import each, serial_blas
 from .regressor import LinearQuantileModel
+from .sample import effective_size
 from .scale import weighted_quantile
 from .settings import Settings, is_number, require
 from transqr.validation import (

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from .design import Columns, Masks, Sample, effective_size
+from .design import Columns
 from .jit import Floats, Indices
 from .kernels import smoothed_loss
 from .matrix import apply
 from .projection import ROUNDING, Span
+from .sample import Masks, Sample, effective_size
 from .scale import weighted_quantile
 from .settings import Settings
 from .tuning import fit

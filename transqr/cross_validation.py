@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .design import Sample, effective_size
 from .jit import Floats
 from .kernels import check_loss
 from .newton import Solutions
 from .parallel import progress
+from .sample import Sample, effective_size
 from .scale import standard_error
 from .settings import Settings
 from .solver import Solver

@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .design import Masks, Sample, effective_size
 from .jit import Floats
 from .kernels import check_loss
 from .matrix import apply
 from .newton import Problem
 from .parallel import each
+from .sample import Sample, effective_size
 from .scale import noise_level, standard_error
 from .settings import Settings
 from .workspace import Fit, Workspace, residual_scale
@@ -45,9 +45,8 @@ class Trials:
 
     def run(self, workspace: Workspace, offsets: Floats | None = None) -> list[Fit]:
         """Fit a sample whose first rows are the target's; `offsets` has a row for each fold."""
-        own, weights, problems = self.target.sample, workspace.sample.weights, list[Problem]()
-        train: Masks = np.ones((len(own.train), weights.size), bool)
-        train[:, : own.y.size] = own.train
+        weights, problems = workspace.sample.weights, list[Problem]()
+        train = workspace.sample.allowed
         n = float(np.mean([effective_size(weights[rows]) for rows in train]))
         for fold, scale in enumerate(self.scales):
             space = workspace if offsets is None else workspace.given(offsets[fold])

@@ -14,9 +14,9 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
-from .design import Masks
 from .jit import Floats, Indices
 from .limits import require_memory
+from .sample import Masks
 from .settings import require
 
 # %% ../nbs/library/16_folds.ipynb #6c882f1f

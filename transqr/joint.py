@@ -10,8 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from .design import Design, Sample
+from .design import Design
 from .jit import Floats, Indices
+from .sample import Sample
 
 # %% ../nbs/method/15_joint.ipynb #5e159403
 class JointDesign:

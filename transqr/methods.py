@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from .adaptive import Blend, adaptive, make_plan
-from .design import Sample
 from .detection import detect_sources
 from .quantiles import is_tuned
+from .sample import Sample
 from .settings import STEPS, Settings, is_number
 from transqr.transfer import (
     Transfer,

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .cross_validation import walk
-from .design import effective_size
 from .jit import Floats
 from .limits import require_memory
 from .parallel import serial_blas
+from .sample import effective_size
 from transqr.settings import (
     Settings,
     check_quantiles,

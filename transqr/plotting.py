@@ -23,10 +23,10 @@ from scipy.optimize import isotonic_regression
 from sklearn.utils.validation import check_is_fitted
 
 from .comparison import YARDSTICKS
-from .design import Masks
 from .jit import Floats, Indices
 from .path import sqr_path
 from .regressor import LinearQuantileModel, SmoothedQuantileRegressor
+from .sample import Masks
 from .settings import require
 from .style import BLUE, COLORS, GREEN, GREY, ORANGE, RED, SKY, STYLE
 from .transfer_regressor import TransferQuantileRegressor

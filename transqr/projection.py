@@ -14,8 +14,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from sklearn.utils import gen_batches
 
-from .design import Columns, effective_size
+from .design import Columns
 from .jit import Floats, Indices
+from .sample import effective_size
 
 # %% ../nbs/method/30_projection.ipynb #b73397ed
 ROUNDING = 1e-9  # a standardised column with a smaller mean square has nothing left

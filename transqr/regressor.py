@@ -41,6 +41,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     penalty_factor: Any
     coef_: Floats
     intercept_: Any
+    _grouped = False  # whether `fit` was given groups
     # With routing on, an outer splitter's groups stay there unless the model asks for them.
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
@@ -56,9 +57,10 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         options = {field.name: getattr(self, field.name) for field in fields(Settings)}
         return check_settings(options, stepwise), check_quantiles(self.quantile)
 
-    def _store(self, X: Any, by_quantile: list[dict[str, Any]]) -> Self:
+    def _store(self, X: Any, groups: Any, by_quantile: list[dict[str, Any]]) -> Self:
         """Keep one quantile's results as they are; stack or list those of a sequence."""
         remember_columns(self, X)
+        self._grouped = groups is not None
         for name, first in by_quantile[0].items():
             values = [results[name] for results in by_quantile]
             stacked = (
@@ -210,4 +212,4 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
             }
             for fit in fits
         ]
-        return self._store(X, results)
+        return self._store(X, groups, results)

@@ -13,10 +13,10 @@ from scipy import stats
 from scipy.optimize.elementwise import find_root
 
 from .controls import Anchor
-from .design import effective_size
 from .jit import Floats, Indices
 from .kernels import smoothed_loss
 from .projection import Span
+from .sample import effective_size
 
 # %% ../nbs/method/32_score_test.ipynb #71e4370a
 def density_span(anchor: Anchor, intercept: bool) -> Span:

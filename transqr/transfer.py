@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .design import Sample, effective_size
 from .detection import Detection, detect_sources, keep_largest
 from .jit import Floats
 from .matrix import apply
 from .parallel import each, progress
+from .sample import Sample, effective_size
 from .settings import Settings
 from .tuning import fit
 from .workspace import Fit, Workspace

@@ -157,5 +157,5 @@ n_jobs, verbose, random_state
         with naming_columns(X):
             models = across(quantiles, tune, follow)
         return self._store(
-            X, [describe(model, self.method, sample, labels) for model in models]
+            X, groups, [describe(model, self.method, sample, labels) for model in models]
         )

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .design import Sample
 from .jit import Floats
+from .sample import Sample
 from .scale import robust_scale
 from .workspace import spread_of
 

@@ -13,10 +13,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .cross_validation import cross_validate, grid_of, walk
-from .design import effective_size
 from .jit import Floats
 from .kernels import check_loss
 from .parallel import progress
+from .sample import effective_size
 from .settings import Settings, is_number
 from .solver import Solver
 from .workspace import Fit, Workspace, residual_scale, spread_of, warn_if_unconverged

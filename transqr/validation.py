@@ -20,11 +20,12 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .design import Sample, UnusableColumns, effective_size
+from .design import UnusableColumns
 from .folds import make_folds
 from .jit import Floats, Indices
 from .limits import MAX_DOMAINS
 from .matrix import Matrix, as_matrix
+from .sample import Sample, effective_size
 from .settings import require
 
 # %% ../nbs/library/13_validation.ipynb #1490b0b1
@@ -272,6 +273,11 @@ def make_domains(
         raise ValueError("sample_weight is zero on all of the target's rows.")
     rows = rows[np.argsort(codes[rows], kind="stable")] if len(labels) > 1 else rows
     train = test = np.zeros((0, rows.size), bool)
+    units = (
+        None
+        if groups is None
+        else pd.factorize(_labels(groups, "groups", n), use_na_sentinel=False)[0][rows]
+    )
     if cv is not None:
         if groups is None and hasattr(cv, "target"):  # a TargetKFold, which reads the labels
             groups = sample_domain
@@ -281,7 +287,10 @@ def make_domains(
     if rows.size < n or len(labels) > 1:
         matrix, y, weights = matrix.take(rows), y[rows], weights[rows]
     starts = np.append(0, np.cumsum(sizes[sizes > 0]))
-    sample = Sample(matrix, y, weights, starts, train, test, np.zeros(y.size))
+    allowed = train | (np.arange(y.size) >= starts[1])
+    sample = Sample(
+        matrix, y, weights, starts, train, test, allowed, np.zeros(y.size), rows, units
+    )
     return sample, [label for label, size in zip(labels, sizes) if size]
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from .design import effective_size
 from .jit import Floats
+from .sample import effective_size
 from .scale import weighted_quantile
 
 # %% ../nbs/method/17_vote.ipynb #ec24038f

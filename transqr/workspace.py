@@ -14,11 +14,12 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 
-from .design import Columns, Design, Masks, Sample
+from .design import Columns, Design
 from .jit import Floats
 from .kernels import KERNELS
 from .newton import Problem, Solutions
 from .penalties import PENALTIES, Penalty
+from .sample import Masks, Sample
 from .scale import bandwidth_rate, noise_level, robust_scale, weighted_quantile
 from .settings import Settings
 from .solver import Solver, WorkingSet
