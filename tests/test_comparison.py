@@ -26,6 +26,8 @@ def refit_by_hand(method, quantile, groups=None):
     for test in make_sample(X, Y, DOMAIN, 0, groups=groups).test[:, : OWN.size]:
         weights = np.ones(len(Y))
         weights[OWN[test]] = 0
+        if groups is not None:
+            weights[np.isin(groups, np.asarray(groups)[OWN[test]])] = 0
         model = TransferQuantileRegressor(quantile, target=0, method=method)
         predictions[OWN[test]] = model.fit(X, Y, DOMAIN, weights, groups).predict(X[OWN[test]])
     return predictions[OWN]
@@ -78,7 +80,7 @@ def test_a_training_sample_is_a_view_without_the_held_out_responses(cv):
     wide = np.tile(X, 400)
     sample = make_sample(wide, Y, DOMAIN, 0, cv=cv)
     for fold, test in enumerate(sample.test[:, : OWN.size]):
-        training = without_fold(sample, fold, None, cv, 0)
+        training, _ = without_fold(sample, fold, cv, 0)
         assert sorted(training.y) == sorted(np.delete(Y, OWN[test]))
         assert np.shares_memory(training.matrix.X, wide)
 

@@ -20,7 +20,8 @@ from transqr import (
     TransferQuantileRegressor,
 )
 
-pytestmark = pytest.mark.filterwarnings("error::transqr.validation.FewTailRowsWarning")
+# Six rows are too few for any band, and scikit-learn's checks fit so few.
+pytestmark = pytest.mark.filterwarnings("error:Only about .* of ([7-9]|[0-9]{2,}) rows")
 
 
 def draw(n, seed=0):

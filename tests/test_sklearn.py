@@ -172,7 +172,6 @@ class BySign(BaseCrossValidator):
 GROUPS = np.arange(100) % 4
 
 
-@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 @pytest.mark.parametrize(
     "cv",
     [
@@ -190,11 +189,13 @@ GROUPS = np.arange(100) % 4
 )
 def test_any_splitter_divides_the_targets_rows(cv):
     own = DOMAIN == "WA"
-    sample = make_sample(X, y, DOMAIN, "WA", cv=cv, groups=GROUPS)
-    for fold, (train, test) in enumerate(cv.split(X[own], y[own], GROUPS[own])):
+    groups = GROUPS if "Group" in type(cv).__name__ else None
+    sample = make_sample(X, y, DOMAIN, "WA", cv=cv, groups=groups)
+    splits = cv.split(X[own], y[own], None if groups is None else groups[own])
+    for fold, (train, test) in enumerate(splits):
         assert set(np.flatnonzero(sample.train[fold, :40])) == set(train)
         assert set(np.flatnonzero(sample.test[fold, :40])) == set(test)
-    model = TransferQuantileRegressor(target="WA", cv=cv).fit(X, y, DOMAIN, groups=GROUPS)
+    model = TransferQuantileRegressor(target="WA", cv=cv).fit(X, y, DOMAIN, groups=groups)
     assert abs(model.coef_[0] - 2) < 0.7
 
 

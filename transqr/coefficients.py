@@ -141,7 +141,7 @@ def _target(model: Any, X: Any, y: Any, sample_domain: Any, sample_weight: Any) 
             f"The model was fitted with {sources} source rows, which these {n} rows may "
             "include. Pass sample_domain, so that only the target's rows are tested."
         )
-    target = getattr(model, "target", None)
+    target = None if sample_domain is None else getattr(model, "target", None)
     sample = make_sample(X, y, sample_domain, target, sample_weight=sample_weight, cv=None)
     with naming_columns(X):
         return Workspace(sample.domains([0]), model.fit_intercept)

@@ -31,10 +31,15 @@ class Sample:
     allowed: Masks  # may train when only the target's test rows are predicted
     offset: Floats  # a known part of each row's prediction
     origin: Indices  # each row's position in the user's table
-    groups: Indices | None  # numbered alike in every domain
+    groups: Indices | None  # rows that are held out together, numbered alike in every domain
+    times: Floats | None = None  # each row's rank in time, if the folds look forward
 
     def rows(self, domain: int) -> slice:
         return slice(self.starts[domain], self.starts[domain + 1])
+
+    def group_numbers(self) -> Indices:
+        """Each row's group; without groups, each row is its own."""
+        return np.arange(self.y.size) if self.groups is None else self.groups
 
     def take(self, rows: Indices, starts: Indices) -> "Sample":
         """The sample of these rows, in domains that begin at `starts`."""
@@ -49,12 +54,17 @@ class Sample:
             self.offset[rows],
             self.origin[rows],
             None if self.groups is None else self.groups[rows],
+            None if self.times is None else self.times[rows],
         )
 
     def domains(self, chosen: list[int]) -> "Sample":
         """The sample of these domains alone, in this order."""
         parts = [np.arange(self.starts[k], self.starts[k + 1]) for k in chosen]
-        return self.take(np.concatenate(parts), np.cumsum([0, *map(len, parts)]))
+        part = self.take(np.concatenate(parts), np.cumsum([0, *map(len, parts)]))
+        # A fold that leaves these domains nothing to train on tests none of their rows either.
+        # Any fit will do there, but it must have rows.
+        part.train[~part.train.any(axis=1)] = True
+        return part
 
     def given(self, coef: Floats) -> "Sample":
         """The same rows, with `coef`'s predictions as their offset."""

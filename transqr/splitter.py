@@ -11,24 +11,29 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, KFold
 
+from .groups import binding, number_groups
 from .jit import Indices
 from .settings import require
-from .validation import number_domains
+from .validation import check_labels, number_domains
 
 # %% ../nbs/library/17_splitter.ipynb #c8815eb5
 class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
-    """K folds of the target's rows; every source row always trains.
+    """K folds of the target's rows; the sources train in every fold.
+
+    `split` takes each row's domain as `sample_domain`, or else as `groups`. Given both, it
+    divides the target's groups, and a tested group's rows train in no domain.
 
     Parameters
     ----------
     n_splits : int
-        At least 2, and at most the number of target rows.
+        At least 2, and at most the number of the target's rows or groups.
     target : label
         The target's label.
     shuffle : bool
-        If False, each fold is a run of consecutive target rows.
+        If False, each fold is a run of consecutive target rows or groups.
     random_state : int, RandomState or None
         Seeds the shuffle.
 
@@ -52,26 +57,40 @@ class TargetKFold(BaseCrossValidator):  # type: ignore[misc]
     ) -> None:
         valid = isinstance(n_splits, Integral) and n_splits >= 2
         require(valid, "n_splits", "an integer of at least 2", n_splits)
-        self.n_splits, self.target = n_splits, target
-        self.shuffle, self.random_state = shuffle, random_state
+        self.n_splits = n_splits
+        self.target = target
+        self.shuffle = shuffle
+        self.random_state = random_state
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None, sample_domain: Any = None
     ) -> Iterator[tuple[Indices, Indices]]:
         """Positions of each fold's training and test rows, given each row's label."""
-        labels = groups if sample_domain is None else sample_domain
-        if labels is None:
+        if sample_domain is None:
+            sample_domain = groups
+            groups = None
+        if sample_domain is None:
             raise ValueError(
                 "TargetKFold needs each row's domain: pass the labels as groups=..., or as "
                 "sample_domain=... with metadata routing on."
             )
         n = X.shape[0] if hasattr(X, "shape") else len(X)
-        own = np.flatnonzero(number_domains(labels, self.target, n)[0] == 0)
-        wanted = f"at most the target's {own.size} rows"
-        require(self.n_splits <= own.size, "n_splits", wanted, self.n_splits)
+        domains, _ = number_domains(sample_domain, self.target, n)
+        numbers = np.arange(n)
+        if groups is not None:
+            labels = pd.factorize(check_labels(groups, "groups", n))[0]
+            numbers = number_groups(labels, binding(labels, domains), numbers)
+        own = domains == 0
+        units = pd.unique(numbers[own])
+        kind = "rows" if units.size == own.sum() else "groups"
+        wanted = f"at most the target's {units.size} {kind}"
+        require(self.n_splits <= units.size, "n_splits", wanted, self.n_splits)
         seed = self.random_state if self.shuffle else None
-        for _, test in KFold(self.n_splits, shuffle=self.shuffle, random_state=seed).split(own):
-            yield np.delete(np.arange(n), own[test]), own[test]
+        for _, test in KFold(self.n_splits, shuffle=self.shuffle, random_state=seed).split(
+            units
+        ):
+            held = np.isin(numbers, units[test])
+            yield np.flatnonzero(~held), np.flatnonzero(held & own)
 
     def get_n_splits(
         self, X: Any = None, y: Any = None, groups: Any = None, sample_domain: Any = None

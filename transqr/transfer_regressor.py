@@ -6,7 +6,6 @@
 __all__ = ['TransferQuantileRegressor']
 
 # %% ../nbs/method/22_transfer_estimator.ipynb #ad755abf
-import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -140,9 +139,6 @@ n_jobs, verbose, random_state
         sample, labels = make_domains(
             X, y, sample_domain, self.target, sample_weight=sample_weight, **options
         )
-        if sample_domain is None and self.target is not None:
-            message = f"target={self.target!r} has no sample_domain to look in: every row is the target's."
-            warnings.warn(message, stacklevel=3)
         sources = self._chosen(labels)
         warn_if_thin(sample, quantiles)
 
