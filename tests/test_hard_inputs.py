@@ -559,8 +559,9 @@ def test_an_interrupted_refit_changes_nothing(fit, monkeypatch):
     model = fit(DATA)
     before = model.predict(X)
     monkeypatch.setattr(Workspace, "solve", interrupt)
+    labels = {"sample_domain": DATA.domain} if hasattr(model, "target") else {}
     with pytest.raises(KeyboardInterrupt):
-        model.fit(X[:, :2], -y)
+        model.fit(X[:, :2], -y, **labels)
     np.testing.assert_array_equal(model.predict(X), before)
 
 

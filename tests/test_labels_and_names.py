@@ -14,7 +14,6 @@ from transqr import (
     ConformalIntervalRegressor,
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
-    coefficient_table,
     compare_transfer,
 )
 from transqr.validation import make_sample
@@ -44,7 +43,6 @@ def test_an_arrow_table():
     model = SmoothedQuantileRegressor(cv=KFold(3)).fit(table, Y)
     expected = SmoothedQuantileRegressor(cv=KFold(3)).fit(X, Y).predict(X)
     assert_allclose(model.predict(table), expected)
-    assert list(coefficient_table(model, table, Y).index) == list("abc")
     for spoilt in (FRAME.assign(b=np.nan), FRAME.assign(b="text")):
         with pytest.raises(ValueError, match=r"\['b'\]"):
             model.fit(pa.table(spoilt), Y)

@@ -28,6 +28,7 @@ from transqr.datasets import make_transfer_regression
 from transqr.methods import METHODS
 from transqr.parallel import each
 from transqr.settings import Settings
+from transqr.validation import make_sample
 
 data = make_transfer_regression(
     "hostile", n_target=80, n_sources=2, n_good=1, n_features=40, m=0, random_state=1000
@@ -124,6 +125,17 @@ def test_bad_dask_input_is_refused(on_cluster):
             SmoothedQuantileRegressor(alpha=0.1).fit(X, y).predict(bad)
     with pytest.raises(ValueError, match="2-D and numeric"):
         SmoothedQuantileRegressor().fit(da.from_array(y), y)
+
+
+def test_copies_are_found_wherever_x_is_held(held):
+    rows = np.r_[0 : y.size, 0:30]
+    sample = make_sample(held[rows], y[rows], np.arange(rows.size) >= y.size, False)
+    assert np.array_equal(sample.groups, rows)
+
+
+def test_a_splitter_divides_blocks_of_unknown_size(on_cluster):
+    filtered = da.from_array(X, (200, -1))[da.ones(y.size, chunks=200, dtype=bool)]
+    assert_same_fit(fit(filtered, method="l1", cv=KFold(2)), method="l1", cv=KFold(2))
 
 
 def test_no_cluster_is_started():
