@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['MIN_SHARE_AFTER_PURGE', 'Folds', 'testable', 'random_folds', 'run_splitter', 'held_groups', 'purge', 'time_span',
-           'looks_forward', 'extend_to_sources']
+           'looks_forward', 'extend_to_sources', 'with_splits']
 
 # %% ../nbs/library/16_folds.ipynb #c6771e26
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.utils import check_random_state
 
 from .jit import Floats, Indices
 from .limits import require_memory
-from .sample import Masks
+from .sample import Masks, Sample
 from .settings import require
 
 # %% ../nbs/library/16_folds.ipynb #6c882f1f
@@ -150,3 +151,19 @@ def extend_to_sources(
     train[:, own] = allowed[:, own] = own_train
     test[:, own] = own_test
     return Folds(train, test & testable(train, starts), allowed)
+
+# %% ../nbs/library/16_folds.ipynb #32eff7a7
+def with_splits(
+    sample: Sample, train: Masks, test: Masks, times: Floats | None, cv: Any, random_state: Any
+) -> Sample:
+    """The sample with the folds that follow from the splitter's masks over the target."""
+    groups = sample.group_numbers()
+    train = purge(train, test, groups[sample.rows(0)])
+    usable = train.any(axis=1) & test.any(axis=1)
+    require(usable.any(), "cv", "a splitter with a fold that both trains and tests", cv)
+    train = train[usable]
+    test = test[usable]
+    if times is not None and not looks_forward(train, test, times):
+        times = None
+    folds = extend_to_sources(train, test, groups, times, sample.starts, random_state)
+    return replace(sample, times=times, **folds._asdict())

@@ -23,14 +23,13 @@ import pandas as pd
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .copies import number_copies
 from .design import UnusableColumns
-from .folds import extend_to_sources, looks_forward, purge, random_folds, run_splitter
-from .groups import binding, number_groups, rank_times
+from .folds import random_folds, run_splitter, with_splits
+from .groups import number_groups, rank_times, with_groups
 from .jit import Floats, Indices
 from .limits import MAX_DOMAINS
 from .matrix import Matrix, as_matrix
-from .sample import Masks, Sample, effective_size
+from .sample import Sample, effective_size
 from .settings import require
 
 # %% ../nbs/library/13_validation.ipynb #1490b0b1
@@ -306,36 +305,6 @@ def _target_splits(cv: Any, sample_domain: Any, groups: Any, own: Indices, n: in
     return list(cv.split(own, **labels))
 
 
-def _with_groups(sample: Sample, labels: Indices, domains: Indices) -> Sample:
-    """The sample with its groups as folds treat them, and each domain's copies merged."""
-    n = sample.y.size
-    bound = binding(labels, domains)
-    copies = np.arange(n) if bound.all() else number_copies(sample.matrix, sample.y, domains)
-    sample = replace(sample, groups=number_groups(labels, bound, copies))
-    observations = pd.factorize(np.where(bound, -1 - np.arange(n), domains * n + copies))[0]
-    if observations.max() == n - 1:
-        return sample
-    _, first = np.unique(observations, return_index=True)
-    merged = sample.take(first, np.searchsorted(first, sample.starts))
-    return replace(merged, weights=np.bincount(observations, sample.weights).astype(float))
-
-
-def _with_splits(
-    sample: Sample, train: Masks, test: Masks, times: Floats | None, cv: Any, random_state: Any
-) -> Sample:
-    """The sample with the folds that follow from the splitter's masks over the target."""
-    groups = sample.group_numbers()
-    train = purge(train, test, groups[sample.rows(0)])
-    usable = train.any(axis=1) & test.any(axis=1)
-    require(usable.any(), "cv", "a splitter with a fold that both trains and tests", cv)
-    train = train[usable]
-    test = test[usable]
-    if times is not None and not looks_forward(train, test, times):
-        times = None
-    folds = extend_to_sources(train, test, groups, times, sample.starts, random_state)
-    return replace(sample, times=times, **folds._asdict())
-
-# %% ../nbs/library/13_validation.ipynb #126f6ba1
 def _with_folds(
     sample: Sample,
     X: Any,
@@ -353,7 +322,7 @@ def _with_folds(
     if cv is None:
         numbers = number_groups(codes, codes >= 0, np.arange(codes.size))
         return sample if labels is None else replace(sample, groups=numbers)
-    sample = _with_groups(sample, codes, domains[sample.origin])
+    sample = with_groups(sample, codes, domains[sample.origin])
     if isinstance(cv, Integral):
         folds = random_folds(int(cv), sample.group_numbers(), sample.starts, random_state)
         return replace(sample, **folds._asdict())
@@ -363,7 +332,7 @@ def _with_folds(
     times = None
     if labels is not None:
         times = rank_times(labels[sample.origin], getattr(groups, "dtype", None))
-    return _with_splits(sample, train[:, kept], test[:, kept], times, cv, random_state)
+    return with_splits(sample, train[:, kept], test[:, kept], times, cv, random_state)
 
 # %% ../nbs/library/13_validation.ipynb #567b1976
 def make_domains(
