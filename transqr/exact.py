@@ -16,19 +16,24 @@ from .jit import Floats, Indices
 from .newton import Problem, Solutions, follow
 from .penalties import Penalty, tangent
 
+# %% ../nbs/method/08_exact.ipynb #482cfd94
+def _residuals(Z: Floats, problem: Problem, path: Solutions, at: int) -> tuple[Floats, Floats]:
+    """The residuals of row `at` of `path`, and the size up to which each is a tie."""
+    coef = path.coefs[at]
+    intercepts = np.repeat(path.intercepts[at], np.diff(problem.starts))
+    spacings = np.diff(np.unique(problem.y))
+    floor = 1e-9 * np.quantile(spacings, 0.25) if spacings.size else 1e-300
+    rounding = 4e-15 * (np.abs(problem.y) + np.abs(intercepts)) + 1e-12 * np.abs(coef).sum()
+    return problem.y - intercepts - coef @ Z, rounding + floor
+
 # %% ../nbs/method/08_exact.ipynb #745392b6
 def _narrow(Z: Floats, problem: Problem, limits: Floats, path: Solutions, at: int) -> float:
     """Bring the smoothed fit near the exact one; return the last bandwidth."""
     counted, blank = problem.weights > 0, np.zeros(limits.size)
-    fit = path.coefs[at] @ Z + np.repeat(path.intercepts[at], np.diff(problem.starts))
-    sizes = np.abs(problem.y - fit)[counted]
-    rounding = 1e-12 * np.abs(problem.y).max() or 1.0  # residuals below this are ties
-    bandwidth = (
-        float(
-            np.quantile(sizes[sizes > rounding], 0.75) if sizes.max() > rounding else rounding
-        )
-        / 2
-    )
+    residuals, ties = _residuals(Z, problem, path, at)
+    sizes = np.abs(residuals[counted])
+    untied = sizes[sizes > ties[counted]]
+    bandwidth = float(np.median(untied)) if untied.size else 1e-12 * (abs(problem.y[0]) or 1.0)
     lasso, before = Penalty(0, limits, blank, blank), 2 * sizes.size
     unit = path._replace(alphas=np.ones_like(path.alphas))
     for _ in range(30):
@@ -60,7 +65,7 @@ def _reduced_dual(
         totals = np.append(totals, np.add.reduceat(fixed, problem.starts[:-1]))
     bounds = np.outer(problem.weights[rows], [problem.quantile - 1, problem.quantile])
     return linprog(
-        -costs,
+        -np.clip(costs, -1e6, 1e6),
         A_eq=equations,
         b_eq=-n * totals,
         bounds=(n * np.vstack([bounds, np.outer(limits, [-1, 1])])).tolist(),
@@ -73,39 +78,77 @@ def _reduced_dual(
     )
 
 # %% ../nbs/method/08_exact.ipynb #410e2d38
-def _vertex(Z: Floats, problem: Problem, limits: Floats, path: Solutions, at: int) -> None:
-    bandwidth, weights = _narrow(Z, problem, limits, path, at), problem.weights
+def _vertex(
+    Z: Floats, problem: Problem, limits: Floats, path: Solutions, at: int, unit: float
+) -> bool:
+    """Move row `at` of `path` to the programme's answer; return whether HiGHS found one."""
+    weights = problem.weights
     coef, residuals, counted = path.coefs[at], path.residuals[at], weights > 0
     sides = weights * (problem.quantile - (residuals < 0))
-    doubt = counted & (np.abs(residuals) <= 3 * bandwidth)
+    doubt = counted & (np.abs(residuals) <= 3 * unit)
     doubt[np.where(counted, np.abs(residuals), np.inf).argmin()] = True
     tight = (coef != 0) | (np.abs(Z @ path.scores[at]) >= 0.9 * limits)
     while True:
         rows, kept, scores = np.flatnonzero(doubt), Z[tight], sides.copy()
-        costs = np.append(residuals[rows], coef[tight]) / bandwidth
+        costs = np.append(residuals[rows], coef[tight]) / unit
         result = _reduced_dual(problem, kept, limits[tight], costs, sides, rows)
         path.steps[at] += 1
         if not result.success:
             if np.array_equal(doubt, counted):
-                path.violations[at] = np.inf
-                return
+                return False
             sizes = np.sort(np.abs(residuals[counted]))
             doubt |= counted & (np.abs(residuals) <= sizes[: 2 * rows.size][-1])
             continue
         scores[rows] = result.x[: rows.size] / np.count_nonzero(weights)
-        change, shift = np.split(-bandwidth * result.eqlin.marginals, [len(kept)])
+        change, shift = np.split(-unit * result.eqlin.marginals, [len(kept)])
         shift = shift if problem.intercept else np.zeros(problem.starts.size - 1)
         after = residuals - change @ kept - np.repeat(shift, np.diff(problem.starts))
         excess = np.abs(Z @ scores) - limits
-        crossed, broken = ~doubt & (after * sides < 0), ~tight & (excess > 1e-12)
+        crossed, broken = ~doubt & (np.sign(after) * sides < 0), ~tight & (excess > 1e-12)
         if not (crossed.any() or broken.any()):
             break
         doubt, tight = doubt | crossed, tight | broken
-    # A pull strictly within its limit holds a coefficient at exactly zero.
+    # A slope is exactly zero unless its column's gradient is at the limit, on the slope's side.
+    moved = coef[tight] + change
     held = np.abs(result.upper.marginals + result.lower.marginals)[rows.size :] == 0
-    coef[tight] = np.where(held, 0, coef[tight] + change)
+    opposed = np.sign(moved) * result.x[rows.size :] < 0
+    coef[tight] = np.where(held | opposed, 0, moved)
     path.intercepts[at] += shift
-    residuals[:], path.scores[at], path.violations[at] = after, scores, excess.max(initial=0)
+    path.scores[at] = scores
+    return True
+
+# %% ../nbs/method/08_exact.ipynb #454948a9
+_REFINEMENTS = 40  # each gains up to nine digits, and doubles span about 300
+
+
+def _violation(
+    Z: Floats, problem: Problem, limits: Floats, coef: Floats, scores: Floats
+) -> float:
+    gradient = Z @ scores
+    slopes = np.where(
+        coef, np.abs(gradient - np.sign(coef) * limits), np.abs(gradient) - limits
+    )
+    intercepts = problem.intercept * np.abs(np.add.reduceat(scores, problem.starts[:-1]))
+    return float(max(slopes.max(initial=0), intercepts.max()))
+
+
+def _solve(Z: Floats, problem: Problem, limits: Floats, path: Solutions, at: int) -> None:
+    unit = _narrow(Z, problem, limits, path, at)
+    scores = path.scores[at]
+    slack = 1e-8 / np.count_nonzero(problem.weights)  # ten times HiGHS's tolerance on a score
+    for _ in range(_REFINEMENTS):
+        if not _vertex(Z, problem, limits, path, at, unit):
+            path.violations[at] = np.inf
+            return
+        residuals, ties = _residuals(Z, problem, path, at)
+        path.residuals[at] = residuals
+        sides = problem.weights * (problem.quantile - (residuals < 0))
+        wrong = (np.abs(residuals) > ties) & (np.abs(scores - sides) > slack)
+        if not wrong.any():
+            break
+        scores[wrong] = sides[wrong]
+        unit = float(np.abs(residuals[wrong]).max())
+    path.violations[at] = _violation(Z, problem, limits, path.coefs[at], scores)
 
 
 def polish(
@@ -118,6 +161,6 @@ def polish(
         moved = np.abs(limits - before).max(initial=0)
         if rounds and moved <= path.tolerances[at]:
             return
-        _vertex(Z, problem, limits, path, at)
+        _solve(Z, problem, limits, path, at)
         before[:] = limits
     path.violations[at] = moved
