@@ -6,16 +6,18 @@
 __all__ = ['Floats', 'Indices', 'jit', 'jit_helper', 'jit_inline']
 
 # %% ../nbs/library/20_jit.ipynb #4591ed80
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from pathlib import Path
+from importlib.resources.abc import Traversable
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
-from numba import njit
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -25,11 +27,43 @@ Indices = NDArray[np.intp]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """Every module's text, whether the package is a folder or lies in a zip file."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith(".py"):
+            yield entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry)
+
+
 @cache
 def _digest() -> str:
     """Fingerprint the modules that hold compiled code, this one included."""
-    sources = map(Path.read_bytes, sorted(Path(str(files("transqr"))).rglob("*.py")))
-    return sha256(b"".join(s for s in sources if b"@jit" in s)).hexdigest()[:12]
+    compiled = [source for source in _sources(files("transqr")) if b"@jit" in source]
+    return sha256(b"".join(compiled)).hexdigest()
+
+# %% ../nbs/library/20_jit.ipynb #508e5812
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba calls these methods under its compiler's lock."""
+
+    def _turn_to(self, signature: Any, codegen: Any) -> None:
+        key = _digest(), numba.__version__, self._index_key(signature, codegen)
+        name = f"{self._impl.filename_base}-{sha256(repr(key).encode()).hexdigest()[:16]}"
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, stamp)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(OSError, EOFError, UnpicklingError):
+            self._turn_to(signature, context.codegen())
+            return super().load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            self._turn_to(signature, compiled.codegen)
+            self._impl.locator.ensure_cache_path()
+            self.flush()  # saving reads the index, which may be damaged
+            super().save_overload(signature, compiled)
 
 # %% ../nbs/library/20_jit.ipynb #b67c4bb5
 _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
@@ -37,13 +71,10 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 def jit(function: _Function) -> _Function:
     """Compile `function` on first use; write it as ``@jit`` so that the digest finds it."""
-    on_disk = function.__module__ != "__main__"
-    if on_disk:  # Numba names the cache file after __qualname__
-        function.__qualname__ += f"_{_digest()}"
-    compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    if on_disk:
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    if function.__module__ != "__main__" and not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # nowhere to write: compile in each process instead
-            compiled.enable_caching()
+            compiled._cache = _Cache(function)
     return cast(_Function, compiled)
 
 # %% ../nbs/library/20_jit.ipynb #84cb74aa

@@ -207,7 +207,8 @@ def _newton_point(columns: Any, curvatures: Floats, *model: Any) -> Floats:
             column_sizes(columns, curvatures) ** 2,
         )
     small = diagonal.size <= 600 and isinstance(hessian, np.ndarray)
-    minimise = _minimise_model if small else _minimise_model.py_func  # type: ignore[attr-defined]
+    interpreted = getattr(_minimise_model, "py_func", _minimise_model)  # absent without the JIT
+    minimise = _minimise_model if small else interpreted
     return minimise(hessian, 1 / np.maximum(diagonal, 1e-300), *model)
 
 
