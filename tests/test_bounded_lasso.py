@@ -148,7 +148,8 @@ def test_every_fit_is_feasible_and_stationary(seed, case, log_alpha, log_radius,
     n, p = rng.integers(20, 60), rng.integers(1, 80)
     design = (rng.normal(size=(n, p)) + rng.normal(size=(n, 1))) * rng.lognormal(size=p)
     alpha, radius, (_, y, loss) = 10**log_alpha, 10**log_radius, CASES[case]
-    v = fit(case, design, y[:n], alpha=alpha, radius=radius, domain=domain, n_starts=1).coef_
+    options = {"alpha": alpha, "radius": radius, "domain": domain, "fit_intercept": False}
+    v = fit(case, design, y[:n], n_starts=1, **options).coef_
     assert np.linalg.norm(v, np.inf if domain == "box" else 1) <= radius * (1 + 1e-12)
     t = design @ v
     gradient = (loss(t + 1e-5, y[:n]) - loss(t - 1e-5, y[:n])) / 2e-5 @ design / n
@@ -171,10 +172,10 @@ def test_starts_rescue_a_loss_that_is_not_convex():
 @pytest.mark.parametrize("case", ["squared", "quantile"])
 @pytest.mark.parametrize("factor, shift", [(1e-9, 0), (1e9, 0), (1, 1e9)])
 def test_units_of_y(case, factor, shift):
-    options = {"fit_intercept": True, "radius": 2.0, "alpha": 0.02, "bandwidth": 0.5}
+    options = {"fit_intercept": True, "radius": 2.0, "alpha": 0.02}
     base = fit(case, **options)
-    options |= {"radius": 2 * factor, "bandwidth": 0.5 * factor}
-    options["alpha"] *= factor if case == "squared" else 1
+    options["radius"] *= factor
+    options |= {"alpha": 0.02 * factor} if case == "squared" else {"bandwidth": 0.5 * factor}
     moved = fit(case, y=Y * factor + shift, **options)
     assert_allclose((moved.predict(X) - shift) / factor, base.predict(X), atol=1e-5)
 
@@ -217,11 +218,13 @@ def test_collinear_columns_converge(case):
         assert model.objective_ <= fit(case, alpha=alpha, fit_intercept=True).objective_ + 1e-7
 
 
-@pytest.mark.parametrize("case", ["squared", "poisson", "quantile"])
+@pytest.mark.parametrize(
+    "case, bandwidth",
+    [("squared", "auto"), ("poisson", "auto"), ("quantile", "auto"), ("quantile", 0.5)],
+)
 @pytest.mark.parametrize(
     "y", [np.full(100, 3.0), np.zeros(100), COUNTS * (X[:, 2] > 0.8), np.minimum(COUNTS, 1)]
 )
-@pytest.mark.parametrize("bandwidth", [0.5, "auto"])
 def test_degenerate_responses(case, y, bandwidth):
     prediction = fit(case, y=y, fit_intercept=True, bandwidth=bandwidth).predict(X)
     assert np.abs(np.mean(prediction - y)) < (0.5 if case == "quantile" else 1e-4)
@@ -285,6 +288,7 @@ def read_only(array):
         lambda a: a.repeat(2, axis=1)[:, ::2],
         sparse.csr_matrix,
         sparse.coo_array,
+        lambda a: pd.DataFrame(a, columns=NAMES).astype(pd.SparseDtype(float, 0)),
         lambda a: pd.DataFrame(a, columns=NAMES).astype("Int64"),
         lambda a: pl.DataFrame(a, schema=NAMES),
     ],
@@ -445,7 +449,8 @@ def test_guarantee_matches_worked_values(options, lipschitz, growth):
 
 
 def test_quantile_guarantee_uses_the_errors_law():
-    model = BoundedLasso("quantile", bandwidth=1, radius=1)
+    model = BoundedLasso("quantile", bandwidth=1, radius=1, fit_intercept=False)
+    assert model.guarantee(SIGNS, sparsity=1, noise=1).failures == ()
     spread = np.sqrt(2)  # error plus jitter; the mean loss at u is half of E|N(u, 2)|
     growth = (stats.foldnorm.mean(2 / spread) - stats.foldnorm.mean(0)) * spread / 2 / 4
     assert model.guarantee(SIGNS, sparsity=1, noise=1).growth == pytest.approx(growth, rel=1e-3)
@@ -477,6 +482,7 @@ def test_guarantee_follows_the_units(container):
         ({"fit_intercept": True}, SIGNS, "penalises every"),
         ({"penalty_factor": [0, 1]}, SIGNS, "penalises every"),
         ({"loss": "quantile"}, SIGNS, "bandwidth"),
+        ({"loss": "quantile", "bandwidth": 1}, SIGNS, "fit_intercept=False"),
         ({}, SIGNS[:, [0, 0]], "restricted eigenvalue"),
     ],
 )

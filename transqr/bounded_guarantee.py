@@ -14,7 +14,14 @@ import numpy as np
 from scipy import stats
 
 from . import guarantee as theorem
-from .bounded_fit import Options, between, check_columns, divide_columns, make_design
+from transqr.bounded_fit import (
+    Options,
+    between,
+    check_columns,
+    divide_columns,
+    make_design,
+    require_applicable,
+)
 from .eigenvalue import certified_eigenvalue
 from .guarantee import Constants, Guarantee
 from .losses import Loss
@@ -65,9 +72,11 @@ def _outside(reason: str) -> Guarantee:
 
 def find_guarantee(options: Options, X: Any, y: Any, given: Premises) -> Guarantee:
     """The result of `BoundedLasso.guarantee`."""
+    require_applicable(options)
     X, factors = check_columns(X, options.penalty_factor)
     n, loss = X.shape[0], options.loss
-    if options.fit_intercept or not factors.all():
+    automatic = options.fit_intercept == "auto"
+    if (options.has_intercept and not automatic) or not factors.all():
         return _outside(
             "The theorem penalises every coefficient: add any intercept as a column."
         )
@@ -85,10 +94,14 @@ def find_guarantee(options: Options, X: Any, y: Any, given: Premises) -> Guarant
     constants = _constants(options, given, geometry, reach)
     kappa = certified_eigenvalue(divide_columns(X, factors), 2 * given.sparsity, given.cone)
     error = theorem.error_bound(constants, geometry, kappa, given.sparsity, given.cone)
+    failures = theorem.failed_conditions(constants, kappa)
+    if options.has_intercept:
+        error = np.inf
+        failures += ("The theorem has no intercept: set fit_intercept=False.",)
     return Guarantee(
         theorem.theorem_alpha(constants.lipschitz, geometry, given.cone),
         error / float((factors * scale).min()),
-        theorem.failed_conditions(constants, kappa),
+        failures,
         *constants,
         kappa,
     )

@@ -32,6 +32,7 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
 
     Minimises ``mean(loss(X @ coef, y)) + alpha * sum(penalty_factor * abs(coef))`` over the
     domain. With the logistic loss it is a binary classifier, and otherwise a regressor.
+    An option that does not apply to the loss is refused.
 
     Parameters
     ----------
@@ -41,19 +42,22 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
     radius : positive float
         The bound on the l1 norm of the coefficients, or on each one for a box.
     domain : {"ball", "box"}
+        A box needs a finite `radius`.
     penalty_factor : array-like of shape (p,), optional
         Used as given. A 0 leaves a column unpenalised, but still in the domain.
     link : {"identity", "sigmoid", "tanh"} or `transqr.losses.Link`
         For the squared loss.
     quantile, bandwidth, kernel
         For the quantile loss, as in `SmoothedQuantileRegressor`; `bandwidth` must be positive.
-    fit_intercept : bool
-        Add an intercept, free of the penalty and the domain.
+    fit_intercept : bool or "auto"
+        Add an intercept, free of the penalty and the domain. "auto" adds one for the quantile
+        loss only. `guarantee` covers models without one.
     standardize : bool
         Apply the penalty and the domain to each coefficient times its column's standard
         deviation (root mean square, without an intercept).
-    n_starts : int
-        Starting points for a loss that is not convex. The best end point wins.
+    n_starts : int or "auto"
+        Starting points: zero, the end of a path of penalties, then random ones. The best end
+        point wins. "auto" is 1 for a convex loss and 5 for any other.
     tol : float
         The largest violation of stationarity, over the coefficient's penalty (or, if more,
         1e-4 of the column's size times the loss's mean slope at zero). A fit meets it or warns.
@@ -68,7 +72,7 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
     intercept_ : float
     objective_, kkt_violation_, n_iter_
         The objective, the violation that `tol` bounds, and the steps of the best start.
-    start_objectives_ : ndarray of shape (n_starts,), or (1,) for a convex loss
+    start_objectives_ : ndarray of shape (n_starts,)
         Where each start ended. A spread shows that there are several local minima.
     classes_ : ndarray of shape (2,), for the logistic loss
     bandwidth_ : float, for the quantile loss
@@ -92,9 +96,9 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
         quantile: float = 0.5,
         bandwidth: float | str = "auto",
         kernel: str = "gaussian",
-        fit_intercept: bool = False,
+        fit_intercept: bool | str = "auto",
         standardize: bool = False,
-        n_starts: int = 5,
+        n_starts: int | str = "auto",
         tol: float = 1e-4,
         max_iter: int = 500,
         random_state: Any = 0,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from .dense import finish_moments
 from .jit import Floats, Indices, jit
@@ -85,6 +86,15 @@ class Sparse:
     def take(self, rows: Indices) -> "Sparse":
         chosen = self.X._replace(begins=self.X.begins[rows], ends=self.X.ends[rows])
         return Sparse(chosen, self.shape[1])
+
+    def to_csc(self) -> Any:
+        """A copy of these rows, in double precision."""
+        begins = self.X.begins.astype(np.intp)
+        lengths = self.X.ends.astype(np.intp) - begins
+        bounds = np.append(0, np.cumsum(lengths))
+        at = np.arange(bounds[-1]) + np.repeat(begins - bounds[:-1], lengths)
+        cells = self.X.values[at].astype(np.float64), self.X.columns[at], bounds
+        return sparse.csr_array(cells, self.shape).tocsc()
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         (n, p), first = self.shape, slice(self.X.begins[0], self.X.ends[0])
