@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse
@@ -17,6 +17,7 @@ from sklearn.model_selection import KFold
 from test_matrix import assert_answers_like
 
 from transqr import (
+    BoundedLasso,
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
     compare_transfer,
@@ -26,7 +27,7 @@ from transqr import (
 from transqr.cluster import Cluster
 from transqr.datasets import make_transfer_regression
 from transqr.methods import METHODS
-from transqr.parallel import each
+from transqr.parallel import each, thread_count
 from transqr.settings import Settings
 from transqr.validation import make_sample
 
@@ -193,3 +194,35 @@ def test_a_worker_killed_mid_fit_changes_nothing(on_cluster, monkeypatch):
     monkeypatch.setattr(Cluster, "product", killing)
     assert_same_fit(fit(held, method="l1"), method="l1")
     assert len(calls) > 3
+
+
+def test_blocks_from_the_sparse_package(on_cluster):
+    blocks = da.from_array(X, chunks=(90, 25)).map_blocks(pytest.importorskip("sparse").COO)
+    assert_answers_like(Cluster.of(blocks).take(order[:150]), X[order[:150]])
+
+
+def test_the_bounded_lasso_takes_every_form(held):
+    assert_allclose(
+        BoundedLasso().fit(held, y).coef_, BoundedLasso().fit(X, y).coef_, atol=1e-4
+    )
+
+
+def test_a_threaded_fit_may_fill_the_last_slot():
+    def task(X, y, domain):
+        model = TransferQuantileRegressor(0.7, target=0, method="l1", alpha=0.05, n_jobs=2)
+        return model.fit(da.from_array(X, (200, -1)), y, domain)
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        model = client.submit(task, X, y, domain).result(timeout=90)
+    assert_same_fit(model, method="l1", alpha=0.05)
+
+
+def test_local_threads_are_not_counted_on_the_cluster(on_cluster):
+    with parallel_config("dask", n_jobs=50):
+        assert [thread_count(n) for n in (None, 3, -1)] == [1, 3, cpu_count()]
+        pids = each(lambda _: os.getpid(), range(2), Settings(n_jobs=1), "testing")
+    assert set(pids) == {os.getpid()}

@@ -9,7 +9,7 @@ __all__ = ['Cluster']
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -22,6 +22,7 @@ from distributed import Client, futures_of, get_client, get_worker, wait, worker
 from .dense import finish_moments
 from .jit import Floats, Indices
 from .matrix import Matrix, as_matrix
+from .parallel import WHILE_WAITING
 
 # %% ../nbs/library/32_cluster.ipynb #acd2cc04
 class _Request(NamedTuple):
@@ -44,6 +45,9 @@ def _in_task() -> bool:
         return bool(get_worker().get_current_task())
     except (ValueError, KeyError):
         return False
+
+
+WHILE_WAITING.append(lambda: worker_client() if _in_task() else nullcontext())
 
 
 @contextmanager

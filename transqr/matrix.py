@@ -44,6 +44,8 @@ class Matrix(Protocol):
 # %% ../nbs/library/12_matrix.ipynb #cd211eba
 def as_matrix(X: Any) -> Matrix:
     """Wrap a validated two-dimensional array or sparse matrix."""
+    if hasattr(X, "to_scipy_sparse"):  # from the `sparse` package, as Dask's blocks often are
+        X = X.to_scipy_sparse()
     return Sparse.of(X) if sparse.issparse(X) else Dense(np.asarray(X))
 
 

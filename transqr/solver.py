@@ -16,8 +16,9 @@ import numpy as np
 from .design import Columns
 from .exact import polish
 from .jit import Floats, Indices
-from .limits import require_memory
+from .limits import require_memory, spare_rows
 from .newton import Problem, Solutions, follow
+from .parallel import for_threads
 from .penalties import PENALTIES, Penalty
 
 # %% ../nbs/method/07_solver.ipynb #1209b456
@@ -34,16 +35,18 @@ class WorkingSet:
 
     def add(self, columns: Indices) -> None:
         old, new = self.members.size, self.members.size + columns.size
-        if new > len(self._store):  # spare room costs no memory until it is written
-            held, room = self.Z, min(4 * new, self.design.scale.size)
+        if new > len(self._store):
+            n = self._store.shape[1]
             require_memory(
-                new,
-                held.shape[1],
+                new + max(old, columns.size),  # both parts are copied in, one after the other
+                n,
                 "The columns in use",
                 "Penalise more of them, or more strongly.",
             )
-            self._store = np.empty((room, held.shape[1]))
-            self._store[:old] = held
+            room = min(4 * new, self.design.scale.size, spare_rows(n))
+            grown = np.empty((max(new, room), n))
+            grown[:old] = self.Z
+            self._store = grown
         if columns.size:
             columns = np.sort(columns)
             self._store[old:new] = self.design.columns(columns)
@@ -151,9 +154,9 @@ class _Crew:
             for k in range(count):
                 work(k)
             return
-        with ThreadPoolExecutor(self.threads) as pool:
+        with for_threads(work) as run, ThreadPoolExecutor(self.threads) as pool:
             try:
-                list(pool.map(work, range(count)))
+                list(pool.map(run, range(count)))
             except BaseException:
                 self._patience[0] = 0
                 raise

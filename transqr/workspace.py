@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 
 from .design import Columns, Design
 from .jit import Floats
 from .kernels import KERNELS
 from .newton import Problem, Solutions
+from .parallel import thread_count
 from .penalties import PENALTIES, Penalty
 from .sample import Masks, Sample
 from .scale import bandwidth_rate, noise_level, robust_scale, weighted_quantile
@@ -84,7 +84,7 @@ class Workspace:
         lasso, ridge = ratio * factor * unit, (1 - ratio) * factor * unit**2 / scale
         knot = scale * (ratio or 1.0) * factor / np.where(unit, unit, 1)
         penalty = Penalty(PENALTIES.index(settings.penalty), lasso, ridge, knot)
-        threads = 1 if settings.n_jobs is None else effective_n_jobs(settings.n_jobs)
+        threads = thread_count(settings.n_jobs)
         return Solver(self.working, problems, penalty, settings.tol, settings.max_iter, threads)
 
     def models(self, path: Solutions) -> tuple[Floats, Floats]:
