@@ -13,7 +13,7 @@ from joblib import parallel_config
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
-from transqr import TransferQuantileRegressor, limits, parallel
+from transqr import TransferQuantileRegressor, dense, limits, parallel
 from transqr.datasets import make_transfer_regression
 from transqr.parallel import each, serial_blas
 from transqr.settings import Settings
@@ -31,7 +31,8 @@ VIEWS = {
 
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
 @pytest.mark.parametrize("saved, view", VIEWS.values(), ids=VIEWS)
-def test_a_view_of_a_file_under_a_process_backend(tmp_path, backend, saved, view):
+def test_a_view_of_a_file_under_a_process_backend(tmp_path, monkeypatch, backend, saved, view):
+    monkeypatch.setattr(dense, "_BLOCK", 256)  # so that a small X is read in place
     np.save(tmp_path / "X.npy", saved(data.X))
     model = TransferQuantileRegressor(target=0, method="l1", alpha=0.05, n_jobs=2)
     expected = model.fit(data.X, data.y, data.domain).coef_
