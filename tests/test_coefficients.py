@@ -180,7 +180,9 @@ def test_nearly_equal_columns_get_wide_intervals():
 def test_degenerate_responses():
     X, y = base()
     for tied in (np.full(100, 3.0), np.where(np.arange(100) % 5, 0, np.abs(y))):
-        assert (table_of(X, tied).note == "y is tied at this quantile").all()
+        table = table_of(X, tied)
+        assert_allclose(table.estimate, 0, atol=1e-6)
+        assert (table.lower < 0).all() and (table.upper > 0).all()
     for usable in (np.round(y), np.minimum(y, np.quantile(y, 0.8))):
         assert table_of(X, usable).query("p_adjusted < 0.05").index.tolist() == [0, 1]
 
