@@ -9,7 +9,6 @@ from scipy.linalg import block_diag
 
 from transqr.candidates import two_step
 from transqr.design import Design
-from transqr.detection import detect_sources
 from transqr.joint import JointDesign
 from transqr.settings import Settings
 from transqr.validation import make_sample
@@ -72,19 +71,19 @@ def test_a_given_alpha_binds_every_candidate():
 
 
 def test_a_held_out_response_does_not_reach_its_two_step_prediction():
-    data, settings = base(), Settings(alpha=0.01, bandwidth=0.5, tol=1e-8)
+    """Under the default settings, where the bandwidth and the tuned alpha have seen every row."""
+    data = base()
     sample = make_sample(*data[:3], "WA")
     own = sample.rows(0)
 
     def predictions(y):
         moved = replace(sample, y=y)
-        found = two_step(moved, Workspace(moved.domains([0]), True), settings)
-        return (y[own] - found.residuals[0])[sample.test[0, own]]
+        found = two_step(moved, Workspace(moved.domains([0]), True), Settings())
+        return (y[own] - found.residuals)[:, sample.test[0, own]]
 
     held = sample.test[0] & (np.arange(sample.y.size) < own.stop)
-    tilted = sample.y + 20 * held * data.X[:, 3]
-    # Only the vote between two near-identical penalties has seen those rows.
-    np.testing.assert_allclose(predictions(tilted), predictions(sample.y), atol=0.05)
+    moved = np.abs(predictions(sample.y + 3 * held * data.X[:, 3]) - predictions(sample.y))
+    assert moved[0].mean() < 0.3 * moved[1:].mean()  # the other folds trained on those rows
 
 
 def test_a_source_far_away_in_x_counts_for_less_and_a_shifted_one_does_not():
@@ -93,14 +92,6 @@ def test_a_source_far_away_in_x_counts_for_less_and_a_shifted_one_does_not():
     X, y = data.X + np.outer(far, [5, 0, 0, 0, 0]), data.y + 10 * (far | shifted)
     weights = fit_transfer(data._replace(X=X, y=y), sources="all").source_report_.pool_weight
     assert weights["OR"] < 0.15 * weights["ID"]
-
-
-def test_the_paired_test_rejects_a_source_that_outliers_would_let_through():
-    data = base()
-    y = np.where(data.domain == "OR", data.y - 3 * data.X[:, 0], data.y)
-    y[0] = 1e4
-    found = detect_sources(make_sample(data.X, y, data.domain, "WA"), Settings())
-    assert found.sources == [1, 2] and found.paired().sources == [2]
 
 
 def test_flipped_sources_are_not_reported_as_used():

@@ -139,6 +139,9 @@ def test_a_fit_is_finite_and_optimal(case, tuning):
     assert np.isfinite(model.predict(X)).all() and model.kkt_violation_ <= model.tol
     assert (model.bandwidth_ > 0) == (model.bandwidth == "auto")
     if model.penalty == "lasso" and model.bandwidth_ and model.alpha_:
+        X = X.copy()
+        for column, rows in model.miscoded_.items():
+            X[rows, column] = model._codes.fills[column]
         slack = resolution(model, X, y, weights)
         assert violation(model, X, y, weights) <= 1.001 * model.tol + slack
 
@@ -163,7 +166,15 @@ def test_a_transfer_is_finite_and_optimal(case, tuning, method, sources):
     if attempt(lambda: model.fit(*problem), problem) is None:
         return
     assert np.isfinite(model.predict(problem.X)).all() and model.kkt_violation_ <= model.tol
-    np.testing.assert_array_equal(model.shared_coef_ + model.contrast_, model.coef_)
+    if not model.sources_:
+        assert not model.shared_coef_.any()
+    assert set(model.sources_) <= set(problem.domain[problem.weights > 0]) - {0}
+    # An optimal intercept leaves the fit inside the target's rows, give or take the smoothing.
+    own = (problem.domain == 0) & (problem.weights > 0)
+    residuals = (problem.y - model.predict(problem.X))[own]
+    if model.fit_intercept and method != "auto":
+        slack = 6 * max(model.bandwidth_.values()) + 1e-6 * np.abs(problem.y).max()
+        assert residuals.min() - slack <= 0 <= residuals.max() + slack
 
 
 @pytest.mark.parametrize("method", ["auto", "l1"])

@@ -15,9 +15,9 @@ from transqr import (
     TransferQuantileRegressor,
     compare_transfer,
 )
-from transqr.comparison import without_fold
 from transqr.detection import Trials
 from transqr.methods import METHODS
+from transqr.nested_folds import without_fold
 from transqr.settings import Settings
 from transqr.validation import make_sample
 from transqr.workspace import Workspace

@@ -8,7 +8,7 @@ import pytest
 from oracles import reference_loss, reference_slope
 from sklearn.linear_model import QuantileRegressor
 
-from transqr import SmoothedQuantileRegressor, sqr_path, tuning
+from transqr import SmoothedQuantileRegressor, pilot, sqr_path
 from transqr.kernels import check_loss
 from transqr.penalties import PENALTIES, share
 
@@ -37,7 +37,7 @@ def fit_like(entry, **options):
 @pytest.fixture
 def unit_scale(monkeypatch):
     """conquer puts its knots and ridge at a residual scale of 1."""
-    monkeypatch.setattr(tuning, "residual_scale", lambda *_: 1.0)
+    monkeypatch.setattr(pilot, "residual_scale", lambda *_: 1.0)
 
 
 @pytest.mark.parametrize("entry", entries("lasso"))

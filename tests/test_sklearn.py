@@ -55,7 +55,11 @@ INTERVALS = ConformalIntervalRegressor(SmoothedQuantileRegressor(alpha=0.02), 0.
 
 
 def exceptions(estimator):
-    kinds = ("dense", "sparse") if estimator.get_params().get("alpha", "cv") == "cv" else ()
+    kinds = (
+        ("dense", "sparse")
+        if isinstance(estimator.get_params().get("alpha", "cv"), str)
+        else ()
+    )
     reason = "With automatic tuning, weights are scale-free rather than counts."
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 

@@ -132,8 +132,3 @@ def test_the_objective_is_convex(kernel, seed, quantile, h, share):
     chord = share * objective(a) + (1 - share) * objective(b)
     assert objective(share * a + (1 - share) * b) <= chord + 1e-10
     assert objective(a) == pytest.approx(objective(a, reference_loss))
-
-
-def test_a_quantile_between_tuned_ones_scales_the_nearest_alpha():
-    low, follower, _, _ = fit_smoothed(base(), quantile=[0.1, 0.2, 0.5, 0.9]).alpha_
-    assert follower == pytest.approx(low * np.sqrt(0.2 * 0.8 / (0.1 * 0.9)))

@@ -12,17 +12,17 @@ import numpy as np
 
 from .candidates import Candidate, alone, held_out, joint, two_step
 from .design import Design
-from .detection import Detection, detect_sources
+from .detection import Detection, bounded_loss, detect_sources
 from .jit import Floats
 from .joint import JointDesign
-from .kernels import check_loss
 from .matrix import apply
+from .pilot import pilot, spread_of
 from .sample import Sample, effective_size
 from .settings import Settings
 from .transfer import Transfer
 from .trust import agreement, favour, nearness, precision, reweighted
 from .vote import level, vote
-from .workspace import Workspace, pilot, spread_of
+from .workspace import Workspace
 
 # %% ../nbs/method/19_adaptive.ipynb #758f6de7
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def make_plan(sample: Sample, sources: list[int] | None, settings: Settings) -> 
     detection = None if sources else detect_sources(sample, settings).paired()
     domains = [0, *(sources or range(1, sample.starts.size - 1))]
     part = sample.domains(domains)
-    base = Design(part.matrix, part.weights, settings.fit_intercept)
+    base = Design(part.matrix, part.weights, settings.fit_intercept, part.starts)
     affordable = part.starts.size * base.scale.size <= 2**22
     design = JointDesign(part, base) if affordable else base
     rough = pilot(Workspace(part, settings.fit_intercept, design), effective_size(part.weights))
@@ -91,7 +91,18 @@ def _levelled(own: Sample, residuals: Floats, settings: Settings) -> tuple[float
         residuals = residuals + means[:, None]
     held, weights = held_out(own, residuals)
     height = level(held, weights, settings.quantile) if settings.fit_intercept else 0.0
-    return height, check_loss(held - height, settings.quantile)
+    return height, bounded_loss(own, held - height, settings.quantile)
+
+
+def _intercept(own: Sample, residuals: Floats, coef: Floats, settings: Settings) -> float:
+    """From every target row: its held-out residuals, or its plain one if no fold tests it."""
+    if not settings.fit_intercept:
+        return 0.0
+    plain, untested = own.y - apply(own.matrix, coef), ~own.test.any(axis=0)
+    shifts = np.average(plain - residuals, axis=1, weights=own.weights)
+    held, weights = held_out(own, residuals + shifts[:, None])
+    values = np.append(held, plain[untested])
+    return level(values, np.append(weights, own.weights[untested]), settings.quantile)
 
 
 def adaptive(sample: Sample, plan: Plan, settings: Settings) -> Blend:
@@ -103,8 +114,7 @@ def adaptive(sample: Sample, plan: Plan, settings: Settings) -> Blend:
     _, rows = held_out(own, candidates["target_only"].residuals)
     weights = vote(losses, rows, [1 / 30, 1, 1][: len(candidates)])
     shared, contrast, residuals = (np.tensordot(weights, np.array(part), 1) for part in parts)
-    height, _ = _levelled(own, residuals, settings)
-    intercept = float(height - target.design.centre @ (shared + contrast))
+    intercept = _intercept(own, residuals, shared + contrast, settings)
     ballot = dict(zip(candidates, zip(weights, losses @ rows / rows.sum(), sparse)))
     lenders = {"target_only": [], "two_step": plan.pooled, "joint": plan.joined}
     used = sorted({k for name in candidates if ballot[name][0] for k in lenders[name]})

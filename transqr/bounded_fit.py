@@ -25,9 +25,10 @@ from .jit import Floats
 from .kernels import KERNELS
 from .limits import require_memory
 from .losses import LINKS, Link, Loss
+from .pilot import automatic_bandwidth, residual_scale
 from .proximal import Penalty, Problem, Solution, column_sizes, solve, starts
 from .sample import effective_size
-from .scale import bandwidth_rate, weighted_quantile
+from .scale import weighted_quantile
 from .settings import check_seed, is_number, numbers, require, require_choice
 from .sparse import Sparse
 from transqr.validation import (
@@ -39,7 +40,7 @@ from transqr.validation import (
     require_column_order,
     warn_if_thin,
 )
-from .workspace import Workspace, residual_scale
+from .workspace import Workspace
 
 # %% ../nbs/method/43_bounded_fit.ipynb #faac6d92
 LOSSES = ("squared", "logistic", "poisson", "quantile")
@@ -217,7 +218,7 @@ def _bandwidth(options: Options, X: Any, y: Floats, weights: Floats) -> float:
     if options.bandwidth != "auto":
         return float(options.bandwidth)
     workspace = Workspace(sample, options.has_intercept)
-    return residual_scale(workspace, n) * bandwidth_rate(options.quantile, n, workspace.p)
+    return automatic_bandwidth(workspace, options.quantile, residual_scale(workspace, n))
 
 
 def _response(

@@ -16,23 +16,22 @@ from .jit import Floats
 from .joint import JointDesign
 from .kernels import check_loss
 from .matrix import apply
+from .pilot import residual_scale
 from .sample import Sample, effective_size
-from .scale import bandwidth_rate, noise_level
-from .settings import Settings
+from .scale import noise_level
+from .settings import NoiseLevel, Settings
+from .transfer import for_contrasts
 from .tuning import fit
 from .vote import vote
-from .workspace import Fit, Workspace, residual_scale
+from .workspace import Fit, Workspace
 
 # %% ../nbs/method/18_candidates.ipynb #269a74b0
 def _cross_fit(
     workspace: Workspace, settings: Settings, scale: float, offsets: Floats | None = None
 ) -> tuple[Fit, Floats]:
     """The fit, and each fold's residuals on all rows. `offsets` has a row for each fold."""
-    sample, automatic = workspace.sample, settings.bandwidth == "auto"
-    if automatic and workspace.intercept:
-        rate = bandwidth_rate(settings.quantile, effective_size(sample.weights), workspace.p)
-        settings = replace(settings, bandwidth=scale * min(4 * rate, 0.5))
-    whole = fit(workspace, settings, scale, elastic=automatic)
+    sample = workspace.sample
+    whole = fit(workspace, settings, scale, widen=4 if workspace.intercept else 1)
     spaces = (
         [workspace] * len(sample.train) if offsets is None else map(workspace.given, offsets)
     )
@@ -47,11 +46,6 @@ def held_out(sample: Sample, residuals: Floats) -> tuple[Floats, Floats]:
     """The residuals of the rows that each fold left out, and their weights."""
     return residuals[..., sample.test], sample.weights[np.nonzero(sample.test)[1]]
 
-
-def _noise(workspace: Workspace, settings: Settings, share: float, p: int = 0) -> float:
-    n = effective_size(workspace.sample.weights)
-    return noise_level(settings.quantile, n, p or workspace.p, share)
-
 # %% ../nbs/method/18_candidates.ipynb #d29d1489
 class Candidate(NamedTuple):
     shared: Floats
@@ -61,10 +55,8 @@ class Candidate(NamedTuple):
     steps: dict[str, list[Fit]]
 
 
-def _scad(workspace: Workspace, settings: Settings, *shares: float) -> Settings:
-    alphas = [_noise(workspace, settings, share) for share in shares]
-    untuned = _untuned(settings.at("scad"), alphas if len(alphas) > 1 else alphas[0])
-    return replace(untuned, penalty="scad", l1_ratio=1.0)
+def _scad(settings: Settings, step: str, *shares: float) -> Settings:
+    return settings.at(step, NoiseLevel(shares), "scad")
 
 
 def _both(
@@ -87,21 +79,11 @@ def _both(
 def _scale(workspace: Workspace) -> float:
     return residual_scale(workspace, effective_size(workspace.sample.weights))
 
-
-def _factors(settings: Settings, p: int) -> Floats:
-    return np.ones(p) if settings.penalty_factor is None else settings.penalty_factor
-
-
-def _untuned(settings: Settings, alpha: float | list[float]) -> Settings:
-    """Stand in for cross-validation with `alpha`; obey any other choice."""
-    automatic = isinstance(settings.alpha, str) and settings.alpha in ("cv", "cv_1se")
-    return replace(settings, alpha=alpha, standardize=True) if automatic else settings
-
 # %% ../nbs/method/18_candidates.ipynb #db055e3a
 def alone(target: Workspace, settings: Settings) -> Candidate:
     target = target.afresh()  # its columns go with it
-    dense = settings.at("alone")
-    sparse = _scad(target, settings, 0.6, 0.5, 0.4, 0.3)
+    dense = settings.at("debias")
+    sparse = _scad(settings, "debias", 0.6, 0.5, 0.4, 0.3)
     own = _both(target, "alone", _scale(target), dense, sparse, odds=1 / 3)
     return own._replace(shared=own.contrast, contrast=own.shared)
 
@@ -110,29 +92,33 @@ def two_step(pool: Sample, target: Workspace, settings: Settings) -> Candidate:
     workspace, own = Workspace(pool, target.intercept), target.sample
     dense = settings.at("transfer")
     first = _both(
-        workspace, "transfer", _scale(workspace), dense, _scad(workspace, settings, 0.85)
+        workspace, "transfer", _scale(workspace), dense, _scad(settings, "transfer", 0.85)
     )
     given = target.given(own.offset + apply(own.matrix, first.shared))
-    cautious = _untuned(settings.at("debias"), _noise(target, settings, 0.6))
-    spread = target.design.scale
-    rarity = np.maximum(workspace.design.scale / np.where(spread > 0, spread, np.inf), 1)
-    cautious = replace(cautious, penalty_factor=rarity * _factors(settings, rarity.size))
+    cautious = for_contrasts(settings.at("debias", NoiseLevel((0.6,))))
     second, residuals = _cross_fit(given, cautious, _scale(given), own.y - first.residuals)
     steps = first.steps | {"debias": [second]}
     return Candidate(first.shared, second.coef, residuals, first.sparse, steps)
 
 # %% ../nbs/method/18_candidates.ipynb #69bf031d
 def joint(sample: Sample, settings: Settings, scale: float) -> Candidate:
-    base = Design(sample.matrix, sample.weights, settings.fit_intercept)
+    base = Design(sample.matrix, sample.weights, settings.fit_intercept, sample.starts)
     workspace = Workspace(sample, settings.fit_intercept, JointDesign(sample, base))
-    given = _factors(settings, base.scale.size)
+    given = (
+        np.ones(base.scale.size) if settings.penalty_factor is None else settings.penalty_factor
+    )
     # A free column's contrasts would duplicate it, so they are always penalised.
-    contrasts = np.tile(np.where(given > 0, given, 1), sample.starts.size - 1)
+    own = for_contrasts(Settings(alpha=NoiseLevel(()), penalty_factor=given)).penalty_factor
+    contrasts = np.tile(np.asarray(own), sample.starts.size - 1)
     settings = replace(settings, penalty_factor=np.r_[given, contrasts])
-    alpha = _noise(workspace, settings, 0.85)
-    half = max(0.5, _noise(workspace, settings, 0, given.size) / alpha)  # more, if p is huge
-    dense = _untuned(settings.at("joint"), alpha)
-    dense = replace(dense, penalty_factor=np.r_[half * given, contrasts])
-    both = _both(workspace, "joint", scale, dense, _scad(workspace, settings, 0.85))
+    dense = settings.at("joint", NoiseLevel((0.85,)))
+    if isinstance(dense.alpha, NoiseLevel):
+        shared, whole = (
+            noise_level(0.5, workspace.n, *at) for at in ((given.size, 0), (workspace.p, 0.85))
+        )
+        dense = replace(
+            dense, penalty_factor=np.r_[max(0.5, shared / whole) * given, contrasts]
+        )
+    both = _both(workspace, "joint", scale, dense, _scad(settings, "joint", 0.85))
     shared, contrast = both.shared.reshape(-1, given.size)[:2].copy()
     return both._replace(shared=shared, contrast=contrast)

@@ -7,6 +7,7 @@ __all__ = ['LEAST_TAIL_ROWS', 'LEAST_SHARE', 'DF_PER_PREDICTOR', 'holm', 'coeffi
 
 # %% ../nbs/method/33_coefficient_table.ipynb #9d0e9e4c
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
@@ -24,7 +25,7 @@ from .regressor import LinearQuantileModel
 from .sample import Sample, effective_size
 from .score_test import ScoreTest, SlopeTests, density_span
 from .settings import Settings, is_number, require
-from .validation import check_new_rows, make_sample, naming_columns
+from .validation import check_new_rows, column_names, make_sample, naming_columns
 from .workspace import Workspace
 
 # %% ../nbs/method/33_coefficient_table.ipynb #29a183cc
@@ -162,8 +163,10 @@ def _target(
     sample = make_sample(
         X, y, sample_domain, target, sample_weight=sample_weight, groups=groups, cv=None
     )
+    own = sample.domains([0])
+    own = replace(own, matrix=model._codes.replace_in(own.matrix))
     with naming_columns(X):
-        return Workspace(sample.domains([0]), model.fit_intercept)
+        return Workspace(own, model.fit_intercept)
 
 # %% ../nbs/method/33_coefficient_table.ipynb #8d9c61af
 @serial_blas()
@@ -222,7 +225,7 @@ def coefficient_table(
     target = _target(model, X, y, sample_domain, sample_weight, groups)
     p = target.design.scale.size
     quantiles = model.quantiles_
-    labels = getattr(X, "columns", getattr(model, "feature_names_in_", range(p)))
+    labels = column_names(X) or getattr(model, "feature_names_in_", range(p))
     names = pd.Index(list(labels), name="feature", tupleize_cols=False)
     columns, order = np.unique(_positions(features, names), return_inverse=True)
     settings = Settings(verbose=fitted.verbose)

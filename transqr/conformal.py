@@ -222,7 +222,9 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
             without, [None, *range(len(own.test))], settings, "fitting folds"
         )
         folds = own.test.argmax(axis=0)
-        lower, upper = _bands(models, own.matrix)[folds, :, np.arange(folds.size)].T
+        lower, upper = _bands(models, median._codes.replace_in(own.matrix))[
+            folds, :, np.arange(folds.size)
+        ].T
         scores = np.maximum(lower - own.y, own.y - upper)
         independent = independent_scores(scores, own.weights, own.group_numbers())
         self._level = _score_quantile(self.coverage, independent)  # saved models use this name
@@ -242,7 +244,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
     def predict_interval(self, X: Any) -> Floats:
         """The lower and upper end for each row of X, of shape (n, 2), in the units of y."""
         matrix = check_new_rows(self, X)
-        bands = _bands(self.estimators_, matrix)
+        bands = _bands(self.estimators_, self.estimator_._codes.replace_in(matrix))
         calibration = self.scores_, self.folds_, self.weights_, self._level
         lower = -upper_end(-bands[:, 0], *calibration)
         upper = upper_end(bands[:, 1], *calibration)

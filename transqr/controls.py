@@ -19,10 +19,11 @@ from .jit import Floats, Indices
 from .kernels import smoothed_loss
 from .local_bandwidth import Bandwidths, choose_bandwidths, refit
 from .matrix import apply
+from .pilot import pilot
 from .projection import ROUNDING, Span, best_addition
 from .sample import Masks, effective_size
 from .scale import weighted_quantile
-from .workspace import Workspace, pilot
+from .workspace import Workspace
 
 # %% ../nbs/method/31_controls.ipynb #587dfacb
 ROWS_TO_FIT_ALL = 10  # for each column

@@ -40,7 +40,7 @@ def find_factors(workspace: Workspace, weights: Floats, most: int) -> Factors:
     def gram_times(vector: Floats) -> Floats:
         slopes = design.pull((root * vector)[None])[0] / scale
         return np.asarray(
-            root * (apply(workspace.sample.matrix, slopes) - design.centre @ slopes)
+            root * (apply(workspace.sample.matrix, slopes) - design.centre[0] @ slopes)
         )
 
     gram = LinearOperator((root.size, root.size), gram_times, dtype=float)

@@ -25,13 +25,15 @@ class JointDesign:
         self.roots = np.sqrt(np.r_[1, np.add.reduceat(squares, starts[:-1]) / squares.sum()])
         self.scale = np.outer(self.roots, base.scale).ravel()
         self.varies = np.tile(base.varies, self.roots.size)
-        self.centre = np.zeros(self.scale.size)  # each domain's intercept takes up its own
+        self.sd = self.scale
+        self.centre = np.zeros((1, self.scale.size))  # the intercepts are not reported
+        self._means = np.broadcast_to(base.centre, (len(self.parts), base.scale.size))
 
     def pull(self, scores: Floats) -> Floats:
         pull = np.empty((len(scores), self.roots.size, self.base.scale.size))
         shares = np.split(scores, self.starts[1:-1], axis=1)
         for k, product in enumerate(self.base.matrix.products(self.parts, shares)):
-            level = shares[k].sum(axis=1, keepdims=True) * self.base.centre
+            level = shares[k].sum(axis=1, keepdims=True) * self._means[k]
             pull[:, k + 1] = (product - level) * self.base.inverse
         pull[:, 0] = pull[:, 1:].sum(axis=1)
         pull /= self.roots[:, None]

@@ -18,12 +18,13 @@ from scipy import stats
 from .design import Design
 from .jit import Floats
 from .matrix import as_matrix
+from .pilot import spread_of
 from .projection import Span, best_addition
 from .sample import Sample, effective_size
 from .scale import weighted_quantile
 from .settings import Settings
 from .tuning import fit
-from .workspace import Workspace, spread_of
+from .workspace import Workspace
 
 # %% ../nbs/method/31_local_bandwidth.ipynb #251d4a7c
 TAIL_SHARE = 0.9  # the most of a tail that delta may span, to stay clear of its last row
@@ -99,8 +100,9 @@ class _Unscaled(Design):
 
     def __init__(self, rows: Floats) -> None:
         self.matrix = as_matrix(rows.T)
-        self.centre = np.zeros(len(rows))
-        self.scale = np.ones(len(rows))
+        self.starts = np.array([0, rows.shape[1]])
+        self.centre = np.zeros((1, len(rows)))
+        self.scale = self.sd = np.ones(len(rows))
         self.varies = np.ones(len(rows), bool)
 
 

@@ -7,6 +7,7 @@ __all__ = ['QuantilePath', 'sqr_path']
 
 # %% ../nbs/method/20_path.ipynb #d9c6c150
 from dataclasses import fields
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -17,22 +18,23 @@ from .cross_validation import walk
 from .jit import Floats
 from .limits import require_memory
 from .parallel import serial_blas
-from .sample import effective_size
+from .pilot import automatic_bandwidth, pilot_scale
 from transqr.settings import (
     Settings,
     check_quantiles,
-    check_settings,
+    is_auto,
     is_number,
     numbers,
     require,
     require_choice,
+    require_one_step,
 )
-from .tuning import check_identified, pilot_scale, widening
+from .tuning import check_identified, widen_until_converged
 from .validation import make_sample, naming_columns, require_column_order, warn_if_thin
 from .workspace import Workspace, warn_if_unconverged
 
 # %% ../nbs/method/20_path.ipynb #5b8d1286
-_OPTIONS = tuple(field.name for field in fields(Settings) if field.name != "alpha")
+_OPTIONS = tuple(field.name for field in fields(Settings) if field.name not in ("alpha", "c0"))
 
 
 class QuantilePath(NamedTuple):
@@ -94,8 +96,10 @@ def sqr_path(
     require(
         grid is not None, "alphas", "a positive count or a sequence of numbers >= 0", alphas
     )
-    settings = check_settings(dict(options, quantile=quantile, alpha=grid, bandwidth=bandwidth))
     levels = check_quantiles(quantile)
+    settings = Settings(quantile, grid, bandwidth, **options)
+    require_one_step(settings)
+    settings = settings.at()
     sample = make_sample(X, y, sample_weight=sample_weight, cv=None)
     length = count or settings.alpha.size
     require_memory(length, sample.matrix.shape[1], "The path", "Use fewer alphas.")
@@ -104,27 +108,30 @@ def sqr_path(
         workspace = Workspace(sample, settings.fit_intercept)
     check_identified(workspace, settings)
     scale = pilot_scale(workspace, settings)
-    while True:
-        path, residuals = _follow(workspace, settings, scale, count)
-        missed = settings.bandwidth == "auto" and not path.kkt_violations.max() <= settings.tol
-        if not (missed and (factor := widening(workspace, residuals, path.bandwidth))):
-            warn_if_unconverged(path.kkt_violations.max(), settings)
-            return path
-        scale *= factor
+    follow = partial(_follow, workspace, settings, scale, count)
+    if is_auto(settings.bandwidth):
+        path = widen_until_converged(
+            workspace, automatic_bandwidth(workspace, quantile, scale), follow
+        )
+    else:
+        path, _ = follow(float(settings.bandwidth))
+    warn_if_unconverged(path.kkt_violations.max(), settings)
+    return path
 
 # %% ../nbs/method/20_path.ipynb #606ebaa2
 def _follow(
-    workspace: Workspace, settings: Settings, scale: float, count: int
-) -> tuple[QuantilePath, Floats]:
-    """The path along `count` alphas, or with 0 along those given; and its last residuals."""
-    n = effective_size(workspace.sample.weights)
-    h = workspace.bandwidth(settings, scale, n)
+    workspace: Workspace, settings: Settings, scale: float, count: int, h: float
+) -> tuple[QuantilePath, Floats | None]:
+    """The path along `count` alphas, or those given; and if it missed `tol`, its last residuals."""
     solver = workspace.solver(settings, [workspace.problem(settings, h)], scale)
     grid, parts = -np.sort(-settings.alpha), []
     if count:
-        grid = solver.alpha_max * np.geomspace(1, 1e-3 if n > workspace.p else 0.1, count)
+        grid = solver.alpha_max * np.geomspace(
+            1, 1e-3 if workspace.n > workspace.p else 0.1, count
+        )
     for (stretch,) in walk(solver, grid, 50, settings, "following the path"):
         parts.append((*workspace.models(stretch), stretch.violations))
     coefs, intercepts, violations = map(np.concatenate, zip(*parts))
     violations /= solver.yardstick(grid)
-    return QuantilePath(grid, coefs, intercepts[:, 0], h, violations), stretch.residuals[-1]
+    path = QuantilePath(grid, coefs, intercepts[:, 0], h, violations)
+    return path, None if violations.max() <= settings.tol else stretch.residuals[-1]

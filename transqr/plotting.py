@@ -114,6 +114,7 @@ _PER_SD = "change in y per SD of the feature"
 def _features(X: Any, model: LinearQuantileModel | None = None) -> tuple[list[Any], Floats]:
     """The name and the SD of each column."""
     matrix = check_matrix(X, finite=True) if model is None else check_new_rows(model, X)
+    matrix = matrix if model is None else model._codes.replace_in(matrix)
     n, p = matrix.shape
     known = getattr(model, "feature_names_in_", [f"x{j}" for j in range(p)])
     return list(getattr(X, "columns", known)), matrix.moments(np.full(n, 1 / n))[1]
@@ -501,6 +502,8 @@ def plot_path(
     options = {k: v for k, v in model.get_params().items() if k not in ("alpha", "cv")}
     options |= {"alphas": curve["alpha"], "bandwidth": model.bandwidth_}
     names, spreads = _features(X, model)
+    if model._codes.values:
+        X = model._codes.replace_in(check_matrix(X)).columns(np.arange(len(names))).T
     lines = (sqr_path(X, y, sample_weight=sample_weight, **options).coefs * spreads).T
     ax, shown = _axes(ax), _largest(np.abs(model.coef_) * spreads, top)
     rest = np.setdiff1d(np.flatnonzero(lines.any(axis=1)), shown)

@@ -17,11 +17,13 @@ from sklearn.metrics import d2_pinball_score
 
 from .jit import Floats
 from .matrix import apply
+from .miscoded import Cleaned, Codes, set_aside_miscoded
 from .parallel import serial_blas
 from .quantiles import fit_quantiles, uncross
-from .settings import Settings, check_quantiles, check_settings, is_number, require
+from .settings import Settings, check_quantiles, is_number, require, require_one_step
 from transqr.validation import (
     check_new_rows,
+    column_names,
     make_sample,
     naming_columns,
     remember_columns,
@@ -41,7 +43,9 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     penalty_factor: Any
     coef_: Floats
     intercept_: Any
+    n_features_in_: int
     _grouped = False  # whether `fit` was given groups
+    _codes = Codes({}, {})
     # With routing on, an outer splitter's groups stay there unless the model asks for them.
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
@@ -54,13 +58,26 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             else hasattr(cv, "split") or np.iterable(cv)
         )
         require(valid and not isinstance(cv, str), "cv", "at least 2, a splitter or splits", cv)
-        options = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        return check_settings(options, stepwise), check_quantiles(self.quantile)
+        quantiles, names = (
+            check_quantiles(self.quantile),
+            {field.name for field in fields(Settings)},
+        )
+        options = {
+            name: value for name, value in self.get_params(deep=False).items() if name in names
+        }
+        settings = Settings(**options | {"quantile": quantiles[0]})
+        if not stepwise:
+            require_one_step(settings)
+        return settings, quantiles
 
-    def _store(self, X: Any, groups: Any, by_quantile: list[dict[str, Any]]) -> Self:
+    def _store(
+        self, X: Any, groups: Any, cleaned: Cleaned, by_quantile: list[dict[str, Any]]
+    ) -> Self:
         """Keep one quantile's results as they are; stack or list those of a sequence."""
         remember_columns(self, X)
-        self._grouped = groups is not None
+        self._grouped, self._codes = groups is not None, cleaned.codes
+        names = column_names(X) or range(self.n_features_in_)
+        self.miscoded_ = {names[column]: rows for column, rows in cleaned.rows.items()}
         for name, first in by_quantile[0].items():
             values = [results[name] for results in by_quantile]
             stacked = (
@@ -76,7 +93,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         The shape is (n,) for one quantile. For a sequence it is (n, k), in the order given,
         and a higher quantile is never predicted below a lower one.
         """
-        matrix = check_new_rows(self, X)
+        matrix = self._codes.replace_in(check_new_rows(self, X))
         predictions = np.asarray(apply(matrix, self.coef_).T + self.intercept_)
         return predictions if predictions.ndim == 1 else uncross(predictions, self.quantiles_)
 
@@ -148,6 +165,10 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         What `tol` bounds.
     cv_results_ : dict of arrays, or None without cross-validation
         ``alpha``, ``mean_loss`` (held-out check loss), ``std_err`` and ``n_nonzero``.
+    miscoded_ : dict
+        By column, the positions of the rows whose cell lay far from the others and
+        contradicted y. Such cells are read as missing, in `predict` too. With a number for
+        `alpha` there are none.
 
     Examples
     --------
@@ -199,7 +220,10 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         sample = make_sample(X, y, sample_weight=sample_weight, **folds)
         warn_if_thin(sample, quantiles)
         with naming_columns(X):
-            fits = fit_quantiles(Workspace(sample, self.fit_intercept), settings, quantiles)
+            cleaned = set_aside_miscoded(sample, settings)
+            fits = fit_quantiles(
+                Workspace(cleaned.sample, self.fit_intercept), settings, quantiles
+            )
         results = [
             {
                 "coef_": fit.coef,
@@ -212,4 +236,4 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
             }
             for fit in fits
         ]
-        return self._store(X, groups, results)
+        return self._store(X, groups, cleaned, results)

@@ -13,12 +13,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .methods import METHODS, describe, follow_method, run_method
+from .methods import METHODS, describe, run_method
+from .miscoded import set_aside_miscoded
 from .parallel import serial_blas
-from .quantiles import across
 from .regressor import LinearQuantileModel
-from .settings import require, require_choice
-from .transfer import Transfer
+from .settings import Settings, require, require_choice
 from .validation import find_label, make_domains, naming_columns, warn_if_thin
 
 # %% ../nbs/method/22_transfer_estimator.ipynb #bceda220
@@ -33,16 +32,21 @@ class TransferQuantileRegressor(LinearQuantileModel):
     method : {"auto", "l1", "l0", "pooled", "target_only"}
         "l1" pools and then debiases (Algorithms 1 and 3 of the transfer paper); "l0"
         corrects each source and then pools (Algorithm 4). "auto" averages a two-step, a
-        joint and a target-only fit by held-out loss, each with `penalty` and with SCAD.
+        joint and a target-only fit by held-out loss, and obeys every option in all of them.
         Given numbers for both `alpha` and `bandwidth`, it has nothing to choose and is "l1".
     sources : "detect", "all" or a list of labels
         Which sources to use. Detection is Algorithm 2.
+    c0 : float
+        Algorithm 2 keeps a source whose held-out loss is within this many SDs of the target's.
     alpha, bandwidth
-        As in `SmoothedQuantileRegressor`, or a dict of such values by step: "transfer",
-        "debias" (the fit on the target's rows) and "joint".
+        As in `SmoothedQuantileRegressor`, or a dict of such values by step: "detect",
+        "transfer", "debias" (every fit on the target's rows alone) and "joint". "auto" leaves
+        a step to the method. For `alpha` that is cross-validation in the paper's algorithms.
+    penalty : {"auto", "lasso", "adaptive", "scad", "mcp"}
+        "auto" is the lasso in the paper's algorithms; the default method also tries SCAD.
     cv : int, splitter or iterable of (train, test) rows
         Divides the target's rows, which it numbers from 0.
-    penalty, l1_ratio, penalty_factor, kernel, fit_intercept, standardize, tol, max_iter, \
+    l1_ratio, penalty_factor, kernel, fit_intercept, standardize, tol, max_iter, \
 n_jobs, verbose, random_state
         As in `SmoothedQuantileRegressor`. Each domain has its own intercept.
 
@@ -67,6 +71,8 @@ n_jobs, verbose, random_state
         fit with SCAD.
     n_iter_, kkt_violation_ : int and float
         The largest over the steps.
+    miscoded_ : dict
+        As in `SmoothedQuantileRegressor`.
 
     Examples
     --------
@@ -78,6 +84,7 @@ n_jobs, verbose, random_state
     """
 
     __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
+    c0 = 0.5  # for a model that was saved without it
 
     def __init__(
         self,
@@ -86,8 +93,9 @@ n_jobs, verbose, random_state
         target: Hashable = None,
         method: str = "auto",
         sources: Any = "detect",
-        alpha: float | str | ArrayLike | Mapping[str, Any] = "cv",
-        penalty: str = "lasso",
+        c0: float = 0.5,
+        alpha: float | str | ArrayLike | Mapping[str, Any] = "auto",
+        penalty: str = "auto",
         l1_ratio: float = 1.0,
         penalty_factor: ArrayLike | None = None,
         kernel: str = "gaussian",
@@ -105,7 +113,7 @@ n_jobs, verbose, random_state
         self.quantile, self.kernel, self.bandwidth = quantile, kernel, bandwidth
         self.alpha, self.penalty, self.l1_ratio = alpha, penalty, l1_ratio
         self.penalty_factor = penalty_factor
-        self.cv = cv
+        self.cv, self.c0 = cv, c0
         self.tol = tol
         self.max_iter = max_iter
         self.fit_intercept, self.standardize = fit_intercept, standardize
@@ -115,6 +123,13 @@ n_jobs, verbose, random_state
         named = isinstance(self.sources, str)
         valid = self.sources in ("detect", "all") if named else np.iterable(self.sources)
         require(valid, "sources", "'detect', 'all' or a list of labels", self.sources)
+        unused = self.method == "target_only" or not (named and self.sources == "detect")
+        require(
+            not unused or self.c0 == Settings.c0,
+            "c0",
+            "left out when no source is detected",
+            self.c0,
+        )
         if named:
             return None if self.sources == "detect" else list(range(1, len(labels)))
         return sorted({find_label(label, labels, "sources") for label in self.sources} - {0})
@@ -130,8 +145,8 @@ n_jobs, verbose, random_state
     ) -> Self:
         """Fit to stacked X (n, p) and y (n,), whose rows `sample_domain` (n,) labels.
 
-        Without labels, every row is the target's. Rows with one label in `groups` (n,)
-        share a fold.
+        With neither labels nor a `target`, every row is the target's. Rows with one label in
+        `groups` (n,) share a fold, in every domain.
         """
         settings, quantiles = self._settings(X, stepwise=True)
         require_choice("method", self.method, METHODS)
@@ -142,16 +157,17 @@ n_jobs, verbose, random_state
         sources = self._chosen(labels)
         warn_if_thin(sample, quantiles)
 
-        def tune(level: float) -> Transfer:
-            return run_method(self.method, sample, sources, replace(settings, quantile=level))
-
-        def follow(level: float, near: Transfer, ratio: float) -> Transfer:
-            return follow_method(
-                self.method, sample, replace(settings, quantile=level), near, ratio
-            )
-
         with naming_columns(X):
-            models = across(quantiles, tune, follow)
+            cleaned = set_aside_miscoded(sample, settings)
+            models = [
+                run_method(
+                    self.method, cleaned.sample, sources, replace(settings, quantile=quantile)
+                )
+                for quantile in quantiles.tolist()
+            ]
         return self._store(
-            X, groups, [describe(model, self.method, sample, labels) for model in models]
+            X,
+            groups,
+            cleaned,
+            [describe(model, self.method, sample, labels) for model in models],
         )

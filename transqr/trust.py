@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from .jit import Floats
+from .pilot import spread_of
 from .sample import Sample
 from .scale import robust_scale
-from .workspace import spread_of
 
 # %% ../nbs/method/16_trust.ipynb #e605a7bb
 def precision(sample: Sample, residuals: Floats) -> Floats:
