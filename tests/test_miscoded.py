@@ -99,8 +99,10 @@ def test_a_given_alpha_uses_x_as_it_is():
 def test_evidence_and_intervals_survive_a_cell_in_the_target():
     X, y = draw()
     bad, model = spoilt(X, "one cell in the target"), TransferQuantileRegressor(target=0)
-    table = coefficient_table(model.fit(bad, y, DOMAIN), bad, y, DOMAIN, features=[0])
-    assert 0.5 < table["lower"][0] < 1 < table["upper"][0] < 1.5
+    clean, coded = (
+        coefficient_table(model.fit(Z, y, DOMAIN), Z, y, DOMAIN, features=[0]) for Z in (X, bad)
+    )
+    np.testing.assert_allclose(coded[["lower", "upper"]], clean[["lower", "upper"]], atol=0.05)
     losses = compare_transfer(bad, y, DOMAIN, target=0, methods=["l1"])["held_out_loss"]
     assert losses["l1"] < 0.25 * losses["unconditional"]
     low, high = (

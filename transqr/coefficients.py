@@ -225,7 +225,7 @@ def coefficient_table(
     target = _target(model, X, y, sample_domain, sample_weight, groups)
     p = target.design.scale.size
     quantiles = model.quantiles_
-    labels = column_names(X) or getattr(model, "feature_names_in_", range(p))
+    labels: Any = column_names(X) or getattr(fitted, "feature_names_in_", list(range(p)))
     names = pd.Index(list(labels), name="feature", tupleize_cols=False)
     columns, order = np.unique(_positions(features, names), return_inverse=True)
     settings = Settings(verbose=fitted.verbose)
