@@ -1,7 +1,7 @@
 project:
   type: website
   output-dir: _docs
-  render: ["nbs/index.ipynb", "nbs/*/*.ipynb"]
+  render: ["nbs/*.ipynb", "nbs/*/*.ipynb"]
 website:
   title: transqr
   page-navigation: true
@@ -12,11 +12,23 @@ website:
     contents:
       - {text: Overview, href: nbs/index.ipynb}
       - {section: Tutorial and how-tos, contents: "nbs/guide/*.ipynb"}
-      - {section: Method, contents: "nbs/method/*.ipynb"}
+      - section: Method
+        contents:
+          - {section: Loss and penalty, contents: "nbs/objective/*.ipynb"}
+          - {section: Tuning, contents: "nbs/tuning/*.ipynb"}
+          - {section: Transfer, contents: "nbs/transfer/*.ipynb"}
+          - {section: Inference, contents: "nbs/inference/*.ipynb"}
+          - {section: "Chi's Lasso", contents: "nbs/bounded/*.ipynb"}
+      - {section: Estimators and data, contents: "nbs/[01]*.ipynb"}
+      - {section: Plots, contents: "nbs/plotting/*.ipynb"}
       - {section: Theory, contents: "nbs/theory/*.ipynb"}
       - {section: Experiments, contents: "nbs/experiments/*.ipynb"}
       - {section: Reference, contents: "nbs/reference/*.ipynb"}
-      - {section: Internals, contents: "nbs/library/*.ipynb"}
+      - section: Internals
+        contents:
+          - {section: Solver, contents: "nbs/solver/*.ipynb"}
+          - {section: Matrices, contents: "nbs/matrix/*.ipynb"}
+          - {section: Core, contents: "nbs/core/*.ipynb"}
 ipynb-filters: [docs/page.py]
 format:
   html:

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from benchmarks.tables import PUBLIC, load_table
 from transqr import TransferQuantileRegressor
-from transqr.methods import METHODS
+from transqr.transfer.methods import METHODS
 
 RESULT = Path(__file__).parent / "results" / "real_data.csv"
 CONFIG = ConfigParser()

@@ -30,10 +30,10 @@ from distributed import Client, LocalCluster, wait
 from scipy import sparse
 
 from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor
-from transqr.cluster import Cluster
-from transqr.dense import Dense
-from transqr.solver import WorkingSet
-from transqr.sparse import Sparse
+from transqr.matrix.cluster import Cluster
+from transqr.matrix.dense import Dense
+from transqr.matrix.sparse import Sparse
+from transqr.solver.paths import WorkingSet
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results/scale.csv"

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from transqr import TransferQuantileRegressor, transfer, tuning
+from transqr import TransferQuantileRegressor
 from transqr.datasets import make_transfer_regression
+from transqr.transfer import algorithms
+from transqr.tuning import fitting
 
 RESULTS = Path(__file__).parent / "results"
 SETTINGS = ConfigParser()
@@ -87,10 +89,10 @@ def sharing_fits():
         rows = workspace.sample
         key = joblib.hash((rows.y, rows.offset, rows.test, settings))  # y fingerprints its X
         if key not in known:
-            known[key] = tuning.fit(workspace, settings)
+            known[key] = fitting.fit(workspace, settings)
         return known[key]
 
-    return mock.patch.object(transfer, "fit", fit)
+    return mock.patch.object(algorithms, "fit", fit)
 
 
 MEASURES = ["error", "good_kept", "bad_kept"]

@@ -69,12 +69,12 @@ def intervals():
     slopes, rows = stored("inference_slopes"), stored("inference_intervals")
     covered = rows.transfer_coverage
     yield (
-        "[Coverage of 95% intervals for non-zero slopes](method/33_coefficient_table.ipynb)",
+        "[Coverage of 95% intervals for non-zero slopes](inference/08_coefficients.ipynb)",
         f"{span(slopes.covers_nonzero, '.0%')}, in {len(slopes)} designs of {slopes.replicates.min()} draws",
         goal("at least 92% in each", slopes.covers_nonzero.min() >= 0.92),
     )
     yield (
-        "[Coverage of 90% prediction intervals](method/34_conformal.ipynb) on real tables",
+        "[Coverage of 90% prediction intervals](08_conformal.ipynb) on real tables",
         f"{span(covered, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
         "target alone's width",
         goal(

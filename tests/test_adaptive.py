@@ -7,13 +7,13 @@ import pytest
 from entries import base, fit_transfer
 from scipy.linalg import block_diag
 
-from transqr.candidates import two_step
-from transqr.design import Design
-from transqr.joint import JointDesign
+from transqr.matrix.design import Design
 from transqr.settings import Settings
+from transqr.transfer.candidates import two_step
+from transqr.transfer.joint import JointDesign
+from transqr.transfer.vote import level, vote
+from transqr.tuning.workspace import Workspace
 from transqr.validation import make_sample
-from transqr.vote import level, vote
-from transqr.workspace import Workspace
 
 
 @pytest.mark.parametrize("centred", [True, False])
@@ -30,7 +30,7 @@ def test_the_joint_design_is_the_explicit_matrix(centred):
 
     design = JointDesign(sample, Design(sample.matrix, sample.weights, centred))
     scores, columns = rng.normal(size=(3, 33)), rng.permutation(20)
-    np.testing.assert_allclose(design.pull(scores), scores @ explicit, atol=1e-10)
+    np.testing.assert_allclose(design.product(scores), scores @ explicit, atol=1e-10)
     np.testing.assert_allclose(design.columns(columns), explicit.T[columns], atol=1e-10)
 
 

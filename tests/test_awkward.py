@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from oracles import standardise, violation
 
 from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor, sqr_path
-from transqr.kernels import KERNELS
-from transqr.methods import METHODS
-from transqr.penalties import PENALTIES
+from transqr.objective.kernels import KERNELS
+from transqr.objective.penalties import PENALTIES
+from transqr.transfer.methods import METHODS
 
 # A ConvergenceWarning or a RuntimeWarning fails any test.
 pytestmark = pytest.mark.filterwarnings("ignore::transqr.validation.FewTailRowsWarning")

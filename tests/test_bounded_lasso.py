@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from transqr import BoundedLasso, SmoothedQuantileRegressor
+from transqr.bounded.proximal import Penalty, prox
 from transqr.losses import Link, Loss
-from transqr.proximal import Penalty, prox
 from transqr.validation import FewTailRowsWarning
 
 rng = np.random.default_rng(0)

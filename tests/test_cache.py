@@ -7,17 +7,17 @@ import sys
 
 import pytest
 
-import transqr.jit
+import transqr._core.jit
 
 CALLER = """
 from transqr.callee import offset
-from transqr.jit import jit
+from transqr._core.jit import jit
 
 @jit
 def shifted(x):
     return x + offset()
 """
-CALLEE = "from transqr.jit import jit\n\n@jit\ndef offset():\n    return {}\n"
+CALLEE = "from transqr._core.jit import jit\n\n@jit\ndef offset():\n    return {}\n"
 PROGRAM = (
     "from transqr.caller import shifted as f; print(f(1), sum(f.stats.cache_hits.values()))"
 )
@@ -27,8 +27,9 @@ PROGRAM = (
 def package(tmp_path):
     """A package of two compiled functions, with the real decorator."""
     package = tmp_path / "transqr"
-    package.mkdir()
-    shutil.copy(transqr.jit.__file__, package)
+    (package / "_core").mkdir(parents=True)
+    (package / "_core" / "__init__.py").touch()
+    shutil.copy(transqr._core.jit.__file__, package / "_core")
     (package / "__init__.py").touch()
     (package / "caller.py").write_text(CALLER)
     (package / "callee.py").write_text(CALLEE.format(10))

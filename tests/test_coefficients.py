@@ -8,8 +8,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor, coefficient_table
-from transqr.coefficients import holm
 from transqr.datasets import make_transfer_regression
+from transqr.inference.coefficients import holm
 from transqr.validation import FewTailRowsWarning
 
 SLOPES = ["coef", "estimate", "std_err", "lower", "upper"]

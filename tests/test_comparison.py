@@ -7,8 +7,8 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 from transqr import TargetKFold, TransferQuantileRegressor, compare_transfer
 from transqr.datasets import make_transfer_regression
-from transqr.methods import METHODS
-from transqr.nested_folds import without_fold
+from transqr.transfer.methods import METHODS
+from transqr.tuning.nested_folds import without_fold
 from transqr.validation import make_sample
 
 DATA = make_transfer_regression("hostile", n_target=30, n_source=40, n_sources=2, n_features=15)

@@ -33,6 +33,6 @@ def test_a_broken_page_is_found(tmp_path, html, count):
 
 def test_the_table_of_results_refuses_a_name_that_is_gone():
     with pytest.raises(AttributeError, match="gone"):
-        trace({"A result": ("kernels.gone", "test_transfer.py::test_algorithm_1")})
+        trace({"A result": ("objective.kernels.gone", "test_transfer.py::test_algorithm_1")})
     with pytest.raises(LookupError, match="test_gone"):
-        trace({"A result": ("kernels.check_loss", "test_transfer.py::test_gone")})
+        trace({"A result": ("objective.kernels.check_loss", "test_transfer.py::test_gone")})

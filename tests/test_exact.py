@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import QuantileRegressor
 
-from transqr import SmoothedQuantileRegressor, exact
+from transqr import SmoothedQuantileRegressor
+from transqr.solver import exact
 
 rng = np.random.default_rng(1000)
 X = rng.normal(size=(150, 8))

@@ -8,7 +8,7 @@ from scipy.stats import norm
 from sklearn.metrics import mean_pinball_loss
 
 from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor
-from transqr.scale import noise_level
+from transqr.tuning.scale import noise_level
 
 
 def year_and_its_square(rng, X):

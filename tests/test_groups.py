@@ -15,12 +15,12 @@ from transqr import (
     TransferQuantileRegressor,
     compare_transfer,
 )
-from transqr.detection import Trials
-from transqr.methods import METHODS
-from transqr.nested_folds import without_fold
 from transqr.settings import Settings
+from transqr.transfer.detection import Trials
+from transqr.transfer.methods import METHODS
+from transqr.tuning.nested_folds import without_fold
+from transqr.tuning.workspace import Workspace
 from transqr.validation import make_sample
-from transqr.workspace import Workspace
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:The groups parameter is ignored"),

@@ -22,11 +22,11 @@ from transqr import (
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
     coefficient_table,
-    limits,
     sqr_path,
 )
+from transqr._core import limits
+from transqr.tuning.workspace import Workspace
 from transqr.validation import FewTailRowsWarning
-from transqr.workspace import Workspace
 
 pytestmark = pytest.mark.filterwarnings("ignore::transqr.validation.FewTailRowsWarning")
 every_entry = pytest.mark.parametrize("entry", ENTRIES)

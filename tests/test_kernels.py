@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from oracles import DENSITIES, density, reference_loss, reference_slope
 from scipy.integrate import quad
 
-from transqr.kernels import KERNELS, check_loss, smoothed_loss
+from transqr.objective.kernels import KERNELS, check_loss, smoothed_loss
 
 pytestmark = pytest.mark.parametrize("kernel", KERNELS)
 quantiles = st.floats(0.001, 0.999)

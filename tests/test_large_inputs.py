@@ -21,14 +21,14 @@ from transqr import (
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
     compare_transfer,
-    dense,
     sqr_path,
 )
-from transqr.cluster import Cluster
+from transqr._core.parallel import each, thread_count
 from transqr.datasets import make_transfer_regression
-from transqr.methods import METHODS
-from transqr.parallel import each, thread_count
+from transqr.matrix import dense
+from transqr.matrix.cluster import Cluster
 from transqr.settings import Settings
+from transqr.transfer.methods import METHODS
 from transqr.validation import make_sample
 
 data = make_transfer_regression(

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from transqr.matrix import apply, as_matrix
+from transqr.matrix.protocol import apply, as_matrix
 
 N, P = 1403, 419  # more than one block, and a multiple of no loop's step
 rng = np.random.default_rng(1000)

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from transqr import TransferQuantileRegressor
 from transqr.datasets import make_transfer_regression
 from transqr.settings import STEPS, Settings
-from transqr.transfer import detect_sources
+from transqr.transfer.algorithms import detect_sources
 from transqr.validation import make_sample
 
 DATA = base(1000, sizes=(100, 100, 100), p=12)

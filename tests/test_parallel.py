@@ -13,11 +13,13 @@ from joblib import parallel_config
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info
 
-from transqr import TransferQuantileRegressor, dense, limits, parallel
+from transqr import TransferQuantileRegressor
+from transqr._core import limits, parallel
+from transqr._core.parallel import each, serial_blas
 from transqr.datasets import make_transfer_regression
-from transqr.parallel import each, serial_blas
+from transqr.matrix import dense
 from transqr.settings import Settings
-from transqr.solver import WorkingSet
+from transqr.solver.paths import WorkingSet
 
 data = make_transfer_regression(n_sources=2, n_features=30, random_state=1000)
 # How the file is saved, and the view of it that equals X.

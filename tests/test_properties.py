@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor, sqr_path
 from transqr.datasets import make_transfer_regression
-from transqr.kernels import KERNELS
-from transqr.penalties import PENALTIES
+from transqr.objective.kernels import KERNELS
+from transqr.objective.penalties import PENALTIES
 from transqr.transfer_regressor import METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore::transqr.validation.FewTailRowsWarning")

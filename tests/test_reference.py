@@ -8,9 +8,10 @@ import pytest
 from oracles import reference_loss, reference_slope
 from sklearn.linear_model import QuantileRegressor
 
-from transqr import SmoothedQuantileRegressor, pilot, sqr_path
-from transqr.kernels import check_loss
-from transqr.penalties import PENALTIES, share
+from transqr import SmoothedQuantileRegressor, sqr_path
+from transqr.objective.kernels import check_loss
+from transqr.objective.penalties import PENALTIES, share
+from transqr.tuning import pilot
 
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "conquer.json").read_text())
 

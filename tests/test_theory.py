@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose
 from oracles import reference_loss, reference_slope
 from scipy import optimize, special
 
-from transqr import guarantee, transfer
-from transqr import tail_bounds as chi
-from transqr.eigenvalue import certified_eigenvalue, searched_eigenvalue
-from transqr.kernels import KERNELS
+from transqr import guarantee
+from transqr.bounded import tail_bounds as chi
+from transqr.bounded.eigenvalue import certified_eigenvalue, searched_eigenvalue
+from transqr.bounded.tail_bounds import Geometry, Smoothness
 from transqr.losses import LINKS, LOGISTIC, POISSON, least_squares
-from transqr.tail_bounds import Geometry, Smoothness
+from transqr.objective.kernels import KERNELS
 from transqr.theory import (
     bridge,
     curvature,
@@ -26,6 +26,7 @@ from transqr.theory import (
 )
 from transqr.theory.population import Population
 from transqr.theory.rules import Bound, Check, Rate, review
+from transqr.transfer import algorithms
 
 seeds, quantiles = st.integers(0, 10**6), st.floats(0.05, 0.95)
 bandwidths = st.floats(0.05, 3)
@@ -57,8 +58,8 @@ def test_a_wrong_formula_fails_its_check(monkeypatch, module, name, factor, chec
 
 
 def test_a_correction_of_the_wrong_sign_fails_theorem_3_2(monkeypatch):
-    right = transfer.keep_largest
-    monkeypatch.setattr(transfer, "keep_largest", lambda *args: -right(*args))
+    right = algorithms.keep_largest
+    monkeypatch.setattr(algorithms, "keep_largest", lambda *args: -right(*args))
     assert not rates.check_theorem_3_2().summary()["passed"]
 
 

@@ -6,11 +6,16 @@ from oracles import reference_slope, standardise
 
 from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor
 from transqr.datasets import make_transfer_regression
-from transqr.detection import Trials
 from transqr.settings import Settings
-from transqr.transfer import detect_sources, oracle_trans_sqr, oracle_trans_sqr_l0, trans_sqr
+from transqr.transfer.algorithms import (
+    detect_sources,
+    oracle_trans_sqr,
+    oracle_trans_sqr_l0,
+    trans_sqr,
+)
+from transqr.transfer.detection import Trials
+from transqr.tuning.workspace import Workspace
 from transqr.validation import make_sample
-from transqr.workspace import Workspace
 
 QUANTILE = 0.7
 ALPHAS = {"transfer": 0.03, "debias": 0.025, "joint": 0.02}

@@ -11,7 +11,7 @@ from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import KFold
 
 from transqr import SmoothedQuantileRegressor, sqr_path
-from transqr.kernels import KERNELS, smoothed_loss
+from transqr.objective.kernels import KERNELS, smoothed_loss
 
 DATA = base(sizes=(120,), p=30)
 X, y = DATA.X, DATA.y

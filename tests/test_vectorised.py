@@ -5,7 +5,7 @@ import re
 import numba
 import numpy as np
 
-from transqr.kernels import evaluate
+from transqr.objective.kernels import evaluate
 
 
 def test_the_gaussian_loop_vectorises():

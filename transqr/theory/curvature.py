@@ -12,9 +12,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import stats
 
-from ..eigenvalue import searched_eigenvalue
-from ..jit import Floats
-from ..kernels import smoothed_loss
+from .._core.jit import Floats
+from ..bounded.eigenvalue import searched_eigenvalue
+from ..objective.kernels import smoothed_loss
 from .designs import signs
 from .rules import Bound, Check
 

@@ -9,7 +9,7 @@ __all__ = ['PATTERNS', 'normal_atoms', 'draw_counts', 'signs']
 import numpy as np
 from scipy import stats
 
-from ..jit import Floats
+from .._core.jit import Floats
 
 # %% ../../nbs/theory/02_designs.ipynb #2c71b256
 def normal_atoms(n_atoms: int) -> Floats:

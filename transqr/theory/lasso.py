@@ -12,12 +12,12 @@ import numpy as np
 from scipy.special import expit
 
 from .. import guarantee as theorem
+from .._core.jit import Floats
+from ..bounded.eigenvalue import certified_eigenvalue, searched_eigenvalue
+from ..bounded.tail_bounds import Geometry, score_bound
 from ..bounded_lasso import BoundedLasso
-from ..eigenvalue import certified_eigenvalue, searched_eigenvalue
 from ..guarantee import Constants
-from ..jit import Floats
 from ..losses import LINKS, LOGISTIC, POISSON, Loss, least_squares, smoothed_quantile
-from ..tail_bounds import Geometry, score_bound
 from .designs import normal_atoms, signs
 from .rules import Bound, Check
 

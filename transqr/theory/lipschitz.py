@@ -9,11 +9,11 @@ __all__ = ['estimate_lipschitz', 'check_corollary_2_2', 'check_corollary_2_4']
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import tail_bounds as chi
-from ..jit import Floats
-from ..kernels import smoothed_loss
+from .._core.jit import Floats
+from ..bounded import tail_bounds as chi
+from ..bounded.tail_bounds import Geometry, Smoothness
 from ..losses import LINKS, Loss, least_squares, smoothed_quantile
-from ..tail_bounds import Geometry, Smoothness
+from ..objective.kernels import smoothed_loss
 from .bridge import quantile_smoothness
 from .designs import signs
 from .rules import Bound, Check

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import integrate, linalg, optimize, special, stats
 
-from ..jit import Floats
+from .._core.jit import Floats
 from .rules import Bound, Check
 
 # %% ../../nbs/theory/10_population.ipynb #70bc6804

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import toeplitz
 
-from ..jit import Floats
+from .._core.jit import Floats
 from .designs import signs
 from .rules import Bound, Check, Rate
 from ..transfer_regressor import TransferQuantileRegressor

@@ -11,10 +11,10 @@ from math import factorial
 import numpy as np
 from scipy import integrate, special
 
-from .. import tail_bounds as chi
-from ..jit import Floats
-from ..kernels import smoothed_loss
-from ..tail_bounds import Geometry, Smoothness
+from .._core.jit import Floats
+from ..bounded import tail_bounds as chi
+from ..bounded.tail_bounds import Geometry, Smoothness
+from ..objective.kernels import smoothed_loss
 from .bridge import quantile_smoothness
 from .designs import PATTERNS, draw_counts, normal_atoms
 from .rules import Bound, Check, Rate

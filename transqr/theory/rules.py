@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from ..jit import Floats
+from .._core.jit import Floats
 from ..style import BLUE, GREY, ORANGE, PURPLE, RED
 
 # %% ../../nbs/theory/01_rules.ipynb #d422f96d

@@ -11,8 +11,8 @@ from math import log, sqrt
 import numpy as np
 from scipy import stats
 
-from ..jit import Floats
-from ..kernels import smoothed_loss
+from .._core.jit import Floats
+from ..objective.kernels import smoothed_loss
 from .designs import signs
 from .rules import Bound, Check, Rate
 
