@@ -5,6 +5,8 @@ from itertools import combinations
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse, stats
 from sklearn.exceptions import NotFittedError
@@ -270,3 +272,18 @@ def test_the_demo_reports_a_gain_and_saves_its_figure(tmp_path, capsys):
     assert "40 rows, 89 columns" in printed and "less loss than the target-only" in printed
     assert not noise
     assert plt.imread(tmp_path / "story.png").shape[:2] == (960, 1500)
+
+
+@pytest.mark.parametrize("make_table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_every_kind_of_table_names_its_features(make_table):
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(size=80) for name in ("age", "dose", "weight")}
+    table = make_table(columns)
+    response = 3 * columns["dose"] + rng.normal(size=80)
+    model = SmoothedQuantileRegressor([0.25, 0.75]).fit(table, response)
+    assert [text.get_text() for text in plot.plot_quantiles(model, table, top=1).texts] == [
+        "dose"
+    ]
+    slopes = coefficient_table(model, table, response)
+    ax = plot.plot_intervals(slopes, table, quantile=0.25)
+    assert [label.get_text() for label in ax.get_yticklabels()] == list(columns)

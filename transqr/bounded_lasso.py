@@ -24,7 +24,8 @@ from .bounded.bounded_guarantee import Premises, find_guarantee
 from .guarantee import Guarantee
 from .losses import Link, Loss
 from .matrix.protocol import apply
-from .validation import check_new_rows, remember_columns, require_aligned
+from .tables import check_new_rows, remember_columns
+from .vectors import require_aligned
 
 # %% ../nbs/11_bounded_lasso.ipynb #e17fe3f0
 class BoundedLasso(BaseEstimator):  # type: ignore[misc]

@@ -23,13 +23,9 @@ from .matrix.protocol import Matrix, apply
 from .matrix.sample import Sample, effective_size
 from .regressor import LinearQuantileModel
 from .settings import Settings, is_number, require
+from .tables import check_new_rows, remember_columns
 from .tuning.scale import weighted_quantile
-from transqr.validation import (
-    MIN_TAIL_ROWS,
-    check_new_rows,
-    make_domains,
-    remember_columns,
-)
+from .validation import MIN_TAIL_ROWS, make_domains
 
 # %% ../nbs/08_conformal.ipynb #b5f63dea
 BISECTIONS = 30  # each halves the bracket, to a billionth in all

@@ -19,19 +19,18 @@ from ._core.jit import Floats
 from ._core.parallel import serial_blas
 from .matrix.protocol import apply
 from .settings import Settings, check_quantiles, is_number, require, require_one_step
+from transqr.tables import (
+    check_new_rows,
+    feature_names,
+    naming_columns,
+    remember_columns,
+    require_column_order,
+)
 from .tuning.miscoded import Cleaned, Codes, set_aside_miscoded
 from .tuning.quantiles import fit_quantiles, uncross
 from .tuning.workspace import Workspace
-from transqr.validation import (
-    check_new_rows,
-    column_names,
-    make_sample,
-    naming_columns,
-    remember_columns,
-    require_aligned,
-    require_column_order,
-    warn_if_thin,
-)
+from .validation import make_sample, warn_if_thin
+from .vectors import require_aligned
 
 # %% ../nbs/05_regressor.ipynb #7e6e5bd0
 class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -76,7 +75,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Keep one quantile's results as they are; stack or list those of a sequence."""
         remember_columns(self, X)
         self._grouped, self._codes = groups is not None, cleaned.codes
-        names = column_names(X) or range(self.n_features_in_)
+        names = feature_names(X, self.n_features_in_)
         self.miscoded_ = {names[column]: rows for column, rows in cleaned.rows.items()}
         for name, first in by_quantile[0].items():
             values = [results[name] for results in by_quantile]

@@ -17,7 +17,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold
 from ._core.jit import Indices
 from .settings import require
 from .tuning.groups import binding, number_groups
-from .validation import check_labels, number_domains
+from .vectors import check_labels, number_domains
 
 # %% ../nbs/03_splitter.ipynb #c8815eb5
 class TargetKFold(BaseCrossValidator):  # type: ignore[misc]

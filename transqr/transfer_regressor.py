@@ -16,9 +16,11 @@ from numpy.typing import ArrayLike
 from ._core.parallel import serial_blas
 from .regressor import LinearQuantileModel
 from .settings import Settings, require, require_choice
+from .tables import naming_columns
 from .transfer.methods import METHODS, describe, run_method
 from .tuning.miscoded import set_aside_miscoded
-from .validation import find_label, make_domains, naming_columns, warn_if_thin
+from .validation import make_domains, warn_if_thin
+from .vectors import find_label
 
 # %% ../nbs/06_transfer_regressor.ipynb #bceda220
 class TransferQuantileRegressor(LinearQuantileModel):

@@ -29,18 +29,12 @@ from ..matrix.sample import effective_size
 from ..matrix.sparse import Sparse
 from ..objective.kernels import KERNELS
 from ..settings import check_seed, is_number, numbers, require, require_choice
+from ..tables import check_matrix, require_column_order
 from ..tuning.pilot import automatic_bandwidth, residual_scale
 from ..tuning.scale import weighted_quantile
 from ..tuning.workspace import Workspace
-from transqr.validation import (
-    check_matrix,
-    check_vector,
-    check_weights,
-    make_sample,
-    require_aligned,
-    require_column_order,
-    warn_if_thin,
-)
+from ..validation import make_sample, warn_if_thin
+from ..vectors import check_vector, check_weights, require_aligned
 
 # %% ../../nbs/bounded/04_bounded_fit.ipynb #faac6d92
 LOSSES = ("squared", "logistic", "poisson", "quantile")

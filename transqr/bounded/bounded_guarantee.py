@@ -27,7 +27,7 @@ from .tail_bounds import Geometry
 from ..guarantee import Constants, Guarantee
 from ..losses import Loss
 from ..settings import require
-from ..validation import check_vector
+from ..vectors import check_vector
 
 # %% ../../nbs/bounded/05_bounded_guarantee.ipynb #f324631a
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ from .score_test import ScoreTest, SlopeTests, density_span
 from ..matrix.sample import Sample, effective_size
 from ..regressor import LinearQuantileModel
 from ..settings import Settings, is_number, require
+from ..tables import check_new_rows, feature_names, naming_columns
 from ..tuning.workspace import Workspace
-from ..validation import check_new_rows, column_names, make_sample, naming_columns
+from ..validation import make_sample
 
 # %% ../../nbs/inference/08_coefficients.ipynb #29a183cc
 LEAST_TAIL_ROWS = 3  # fewer say nothing of the noise's density
@@ -225,8 +226,7 @@ def coefficient_table(
     target = _target(model, X, y, sample_domain, sample_weight, groups)
     p = target.design.scale.size
     quantiles = model.quantiles_
-    labels: Any = column_names(X) or getattr(fitted, "feature_names_in_", list(range(p)))
-    names = pd.Index(list(labels), name="feature", tupleize_cols=False)
+    names = pd.Index(list(feature_names(X, p, model)), name="feature", tupleize_cols=False)
     columns, order = np.unique(_positions(features, names), return_inverse=True)
     settings = Settings(verbose=fitted.verbose)
     factors = 1 if fitted.penalty_factor is None else np.asarray(fitted.penalty_factor)

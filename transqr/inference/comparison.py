@@ -21,6 +21,7 @@ from ..matrix.protocol import apply
 from ..matrix.sample import Sample
 from ..objective.kernels import check_loss
 from ..settings import Settings, is_number, require, require_choice
+from ..tables import naming_columns
 from ..transfer.algorithms import fit_sources
 from ..transfer.methods import METHODS, run_method
 from ..transfer_regressor import TransferQuantileRegressor
@@ -29,11 +30,7 @@ from ..tuning.nested_folds import without_fold
 from ..tuning.quantiles import uncross
 from ..tuning.scale import standard_error, weighted_quantile
 from ..tuning.workspace import Fit
-from transqr.validation import (
-    make_domains,
-    naming_columns,
-    warn_if_thin,
-)
+from ..validation import make_domains, warn_if_thin
 
 # %% ../../nbs/inference/09_comparison.ipynb #c0b7bc5a
 BASELINES = ("unconditional", "target_only")
