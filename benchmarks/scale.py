@@ -33,7 +33,7 @@ from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor
 from transqr.matrix.cluster import Cluster
 from transqr.matrix.dense import Dense
 from transqr.matrix.sparse import Sparse
-from transqr.solver.paths import WorkingSet
+from transqr.solver.working_set import WorkingSet
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results/scale.csv"
@@ -128,7 +128,7 @@ def counting(n, kill=None):
             kill()
 
     def held(working, *_):
-        counts["working_mb"] = max(counts["working_mb"], working.Z.nbytes / 1e6)
+        counts["working_mb"] = max(counts["working_mb"], working.Z.values.nbytes / 1e6)
 
     with ExitStack() as stack:
         for kind in (Dense, Sparse):

@@ -19,7 +19,7 @@ from transqr._core.parallel import each, serial_blas
 from transqr.datasets import make_transfer_regression
 from transqr.matrix import dense
 from transqr.settings import Settings
-from transqr.solver.paths import WorkingSet
+from transqr.solver.working_set import WorkingSet
 
 data = make_transfer_regression(n_sources=2, n_features=30, random_state=1000)
 # How the file is saved, and the view of it that equals X.
@@ -124,12 +124,16 @@ def test_overlapping_tasks_on_a_worker_each_keep_their_warnings():
 
 def test_the_working_set_reserves_no_more_than_memory(monkeypatch):
     monkeypatch.setattr(limits, "_MEMORY", 25 * 8000)
-    design = SimpleNamespace(scale=np.ones(100), columns=lambda at: np.outer(at, np.ones(1000)))
+    design = SimpleNamespace(
+        scale=np.ones(100),
+        spans=lambda at: (0 * at, 0 * at + 1000),
+        cells=lambda at: np.repeat(at, 1000),
+    )
     working = WorkingSet(design, 1000)
     working.add(np.arange(7))
     assert working._store.nbytes <= limits._MEMORY / 2
     working.add(np.arange(7, 14))
-    assert working.Z[:, 0].tolist() == list(range(14))
+    assert working.Z.matrix()[:, 0].tolist() == list(range(14))
     with pytest.raises(ValueError, match="columns in use"):
         working.add(np.arange(14, 20))  # the old and new copies would not fit together
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import QuantileRegressor
 
 from transqr import SmoothedQuantileRegressor, sqr_path
 from transqr.objective.kernels import check_loss
-from transqr.objective.penalties import PENALTIES, share
+from transqr.objective.penalties import PENALTIES, relative_derivative
 from transqr.tuning import pilot
 
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "conquer.json").read_text())
@@ -90,7 +90,7 @@ def test_scad_and_mcp_descend_from_the_lasso_to_a_stationary_point(entry, unit_s
 def test_conquers_stationary_points_are_ours_too(entry):
     """conquer starts elsewhere and often ends elsewhere; reweighting must leave its end alone."""
     theirs, shape = unpack(entry)[2], PENALTIES.index(entry["penalty"])
-    factors = [share(shape, abs(coef) / entry["lambda"]) for coef in theirs]
+    factors = [relative_derivative(shape, abs(coef) / entry["lambda"]) for coef in theirs]
     np.testing.assert_allclose(fit_like(entry, penalty_factor=factors).coef_, theirs, atol=1e-4)
 
 

@@ -66,7 +66,8 @@ def _client(known: Client | None = None) -> Iterator[Client]:
     yield client
 
 # %% ../../nbs/matrix/04_cluster.ipynb #f865f781
-_HELD_BYTES, _SENT_BYTES = 2**30, 2**22
+_HELD_BYTES = 2**30  # of blocks that one task loads, should they have been spilled to disk
+_SENT_BYTES = 2**22  # of scores in one task; Dask warns of a graph over 10 MB
 
 
 class _Job(NamedTuple):
@@ -164,15 +165,14 @@ class Cluster:
             for i, (at, rows) in self._bands.items()
             for j in self._spans
         ]
-        answers, (origin, sums, squares) = (
-            self._ask("moments", jobs),
-            np.zeros((3, self.shape[1])),
-        )
+        answers = self._ask("moments", jobs)
+        origin, sums, squares = np.zeros((3, self.shape[1]))
         for (_, j), (mean, _) in answers:
             origin[self._spans[j]] = mean
         with np.errstate(all="ignore"):
             for (i, j), (mean, sd) in answers:
-                gap = mean - origin[span := self._spans[j]]
+                span = self._spans[j]
+                gap = mean - origin[span]
                 sums[span] += shares[i] * gap
                 squares[span] += shares[i] * (gap * gap + sd * sd)
         return finish_moments(origin, sums, squares)
@@ -184,9 +184,9 @@ class Cluster:
         jobs = []
         for k, (part, own) in enumerate(zip(parts, scores)):
             for i, (at, rows) in part._bands.items():
-                share = [own.take(at, axis=1)]  # one object, so that a task carries it once
+                sent = [own.take(at, axis=1)]  # one object, so that a task carries it once
                 jobs += [
-                    _Job(self.blocks[i][j], _Request(rows, share, (k, j))) for j in self._spans
+                    _Job(self.blocks[i][j], _Request(rows, sent, (k, j))) for j in self._spans
                 ]
         totals = [np.zeros((len(own), self.shape[1])) for own in scores]
         for (k, j), answer in self._ask("product", jobs):

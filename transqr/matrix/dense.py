@@ -21,9 +21,13 @@ Cells = NDArray[Any]
 Starts = NDArray[np.uint64]  # Numba tests a signed index for wrap-around, and cannot vectorise
 
 # %% ../../nbs/matrix/01_dense.ipynb #5e8f7835
+_STRIP = 512  # columns of eight rows, which stay in cache while all the scores pass
+
+
 @jit
 def _mix_rows(cells: Cells, starts: Starts, scores: Floats, total: Floats) -> None:
-    (count, n), p = scores.shape, total.shape[1]
+    count, n = scores.shape
+    p = total.shape[1]
     at, tile = np.empty(8, np.uint64), np.zeros((len(total), 8))
     for i in range(0, n, 8):
         for r in range(8):
@@ -31,11 +35,11 @@ def _mix_rows(cells: Cells, starts: Starts, scores: Floats, total: Floats) -> No
             for k in range(count):
                 tile[k, r] = scores[k, i + r] if i + r < n else 0.0
         a, b, c, d, e, f, g, h = at
-        for low in range(0, p, 512):
+        for low in range(0, p, _STRIP):
             for k in range(0, count, 2):
                 s0, s1, s2, s3, s4, s5, s6, s7 = tile[k]
                 t0, t1, t2, t3, t4, t5, t6, t7 = tile[k + 1]
-                for j in range(np.uint64(low), np.uint64(min(low + 512, p))):
+                for j in range(np.uint64(low), np.uint64(min(low + _STRIP, p))):
                     x0, x1, x2, x3 = cells[a + j], cells[b + j], cells[c + j], cells[d + j]
                     x4, x5, x6, x7 = cells[e + j], cells[f + j], cells[g + j], cells[h + j]
                     first = s0 * x0 + s1 * x1 + s2 * x2 + s3 * x3
@@ -46,7 +50,9 @@ def _mix_rows(cells: Cells, starts: Starts, scores: Floats, total: Floats) -> No
 # %% ../../nbs/matrix/01_dense.ipynb #8e414a6d
 @jit
 def _dot_columns(cells: Cells, starts: Starts, scores: Floats, total: Floats) -> None:
-    (count, n), p, at = scores.shape, starts.size, np.empty(4, np.uint64)
+    count, n = scores.shape
+    p = starts.size
+    at = np.empty(4, np.uint64)
     for j in range(0, p, 4):
         for r in range(4):
             at[r] = starts[min(j + r, p - 1)]
@@ -68,11 +74,14 @@ def _dot_columns(cells: Cells, starts: Starts, scores: Floats, total: Floats) ->
 def _sum_rows(
     cells: Cells, starts: Starts, weights: Floats, origin: Floats, sums: Floats, squares: Floats
 ) -> None:
-    n, at, share = weights.size, np.empty(4, np.uint64), np.empty(4)
+    n = weights.size
+    at, four_weights = np.empty(4, np.uint64), np.empty(4)
     for i in range(0, n, 4):
         for r in range(4):
-            at[r], share[r] = starts[min(i + r, n - 1)], weights[i + r] if i + r < n else 0.0
-        (a, b, c, d), (w0, w1, w2, w3) = at, share
+            at[r] = starts[min(i + r, n - 1)]
+            four_weights[r] = weights[i + r] if i + r < n else 0.0
+        a, b, c, d = at
+        w0, w1, w2, w3 = four_weights
         for j in range(np.uint64(origin.size)):
             x0, x1 = cells[a + j] - origin[j], cells[b + j] - origin[j]
             x2, x3 = cells[c + j] - origin[j], cells[d + j] - origin[j]
@@ -85,7 +94,8 @@ def _sum_columns(
     cells: Cells, starts: Starts, weights: Floats, origin: Floats, sums: Floats, squares: Floats
 ) -> None:
     for j in range(origin.size):
-        start, total, square = starts[j], 0.0, 0.0
+        start = starts[j]
+        total = square = 0.0
         for i in range(np.uint64(weights.size)):
             gap = cells[start + i] - origin[j]
             total += weights[i] * gap
@@ -129,7 +139,11 @@ def _slices(length: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 # %% ../../nbs/matrix/01_dense.ipynb #acb5ebb0
-_BLOCK = 2**18  # cells
+_BLOCK = 2**18  # cells: 2 MB, which stay in cache
+_TINY = 2**14  # cells; turning so few costs less than compiling the loops for columns
+_SHORTEST_RUN = 64  # consecutive rows, on average, for a column to be read in place
+_MANY_SCORES, _FEW_COLUMNS = 32, 64  # beyond which BLAS does as well as the loops
+_ROW_BAND, _COLUMN_BAND = 32, 2**14  # rows gathered at a time, from C and Fortran order
 
 
 class Dense:
@@ -139,13 +153,14 @@ class Dense:
         self.shape = n, p = len(X if rows is None else rows), X.shape[1]
         self.by_row = X.flags.c_contiguous or abs(X.strides[0]) >= abs(X.strides[1])
         cells = _flatten(X)
-        # A tiny table is turned rather than read by column, which would compile more loops.
-        in_place = self.by_row or (rows is None and n * p > 2**14)
+        in_place = self.by_row or (rows is None and n * p > _TINY)
         ready = cells is not None and X.dtype == np.float64 and in_place
         if n * p <= _BLOCK and not ready:
             X, rows = np.ascontiguousarray(X if rows is None else X[rows], np.float64), None
             cells, self.by_row = _flatten(X), True
-        self.X, self.whole, self.cells = X, rows is None, cells
+        self.X = X
+        self.whole = rows is None
+        self.cells = cells
         self.rows = np.arange(n) if rows is None else rows
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -166,14 +181,15 @@ class Dense:
         if self.by_row:
             return [(slice(None), self._starts(self.rows, 0))]
         breaks = [] if self.whole else (np.flatnonzero(np.diff(self.rows) != 1) + 1).tolist()
-        if 64 * len(breaks) > n:
+        if _SHORTEST_RUN * len(breaks) > n:
             return []
         starts = self._starts(np.arange(p), 1)
         return [(slice(a, b), starts + int(self.rows[a])) for a, b in pairwise([0, *breaks, n])]
 
     def _tiles(self) -> Iterator[tuple[slice, slice, Any, Starts]]:
         """Cover the matrix with (rows, columns, cells, starts)."""
-        (n, p), every = self.shape, slice(None)
+        n, p = self.shape
+        every = slice(None)
         for rows, starts in self._lines:
             yield rows, every, self.cells, starts
         if self._lines:
@@ -195,9 +211,10 @@ class Dense:
         return finish_moments(origin, sums, squares)
 
     def product(self, scores: Floats) -> Floats:
-        k, p, X = len(scores), self.shape[1], self.X
+        X = self.X
+        k, p = len(scores), self.shape[1]
         plain = self.whole and X.dtype == np.float64 and X.flags.forc
-        if plain and (k == 1 or k > 32 or p < 64):  # where BLAS does as well or better
+        if plain and (k == 1 or k > _MANY_SCORES or p < _FEW_COLUMNS):
             return np.asarray(scores @ X)
         total = np.zeros((k + k % 2, p))
         add = _mix_rows if self.by_row else _dot_columns
@@ -211,7 +228,8 @@ class Dense:
         return [part.product(own) for part, own in zip(parts, scores)]
 
     def _read(self, rows: Indices, columns: Indices) -> Floats:
-        out, band = np.empty((columns.size, rows.size)), 32 if self.by_row else 2**14
+        out = np.empty((columns.size, rows.size))
+        band = _ROW_BAND if self.by_row else _COLUMN_BAND
         if self.cells is None:
             for part in _slices(rows.size, 8 * band):
                 out[:, part] = self.X[rows[part], columns[:, None]]

@@ -17,7 +17,7 @@ from .protocol import Matrix
 from .sample import Masks
 
 # %% ../../nbs/matrix/07_design.ipynb #f6f95bd6
-ROUNDING = 1e-15  # an SD below this share of the mean is rounding error
+ROUNDING = 1e-15  # an SD below this fraction of the mean is rounding error
 
 
 def _moments_by_domain(
@@ -42,6 +42,12 @@ class Columns(Protocol):
     def product(self, scores: Floats) -> Floats: ...
 
     def columns(self, columns: Indices) -> Floats: ...
+
+    def spans(self, columns: Indices) -> tuple[Indices, Indices]:
+        """Where each column's rows begin and end. They are whole domains; elsewhere it is 0."""
+
+    def cells(self, columns: Indices) -> Floats:
+        """These increasing columns, each within its span alone, end to end."""
 
 
 class Design:
@@ -74,10 +80,10 @@ class Design:
 
     def product(self, scores: Floats) -> Floats:
         """``scores @ Z``, from shape (k, n) to (k, p)."""
-        pull = self.matrix.product(scores)
-        pull -= np.add.reduceat(scores, self.starts[:-1], axis=1) @ self.centre
-        pull *= self.inverse
-        return pull
+        product = self.matrix.product(scores)
+        product -= np.add.reduceat(scores, self.starts[:-1], axis=1) @ self.centre
+        product *= self.inverse
+        return product
 
     def columns(self, columns: Indices) -> Floats:
         """``Z[:, columns].T``."""
@@ -86,6 +92,12 @@ class Design:
             block[:, slice(*rows)] -= centre[columns, None]
         block *= self.inverse[columns, None]
         return block
+
+    def spans(self, columns: Indices) -> tuple[Indices, Indices]:
+        return np.zeros(columns.size, np.intp), np.full(columns.size, self.starts[-1])
+
+    def cells(self, columns: Indices) -> Floats:
+        return self.columns(columns).ravel()
 
 # %% ../../nbs/matrix/07_design.ipynb #528c1d80
 class UnusableColumns(ValueError):

@@ -97,7 +97,8 @@ class Sparse:
         return sparse.csr_array(cells, self.shape).tocsc()
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
-        (n, p), first = self.shape, slice(self.X.begins[0], self.X.ends[0])
+        n, p = self.shape
+        first = slice(self.X.begins[0], self.X.ends[0])
         origin, totals = np.zeros(p), np.zeros((p, 4))
         origin[self.X.columns[first]] = self.X.values[first]
         _add_moments(self.X, weights, origin, totals)

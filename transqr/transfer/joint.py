@@ -20,7 +20,8 @@ class JointDesign:
 
     def __init__(self, sample: Sample, base: Design) -> None:
         starts, squares = sample.starts, sample.weights**2
-        self.base, self.starts = base, starts
+        self.base = base
+        self.starts = starts
         self.parts = [sample.matrix.take(np.arange(*ends)) for ends in pairwise(starts)]
         self.roots = np.sqrt(np.r_[1, np.add.reduceat(squares, starts[:-1]) / squares.sum()])
         self.scale = np.outer(self.roots, base.scale).ravel()
@@ -30,20 +31,38 @@ class JointDesign:
         self._means = np.broadcast_to(base.centre, (len(self.parts), base.scale.size))
 
     def product(self, scores: Floats) -> Floats:
-        pull = np.empty((len(scores), self.roots.size, self.base.scale.size))
-        shares = np.split(scores, self.starts[1:-1], axis=1)
-        for k, product in enumerate(self.base.matrix.products(self.parts, shares)):
-            level = shares[k].sum(axis=1, keepdims=True) * self._means[k]
-            pull[:, k + 1] = (product - level) * self.base.inverse
-        pull[:, 0] = pull[:, 1:].sum(axis=1)
-        pull /= self.roots[:, None]
-        return pull.reshape(len(scores), -1)
+        product = np.empty((len(scores), self.roots.size, self.base.scale.size))
+        by_domain = np.split(scores, self.starts[1:-1], axis=1)
+        for k, uncentred in enumerate(self.base.matrix.products(self.parts, by_domain)):
+            centring = by_domain[k].sum(axis=1, keepdims=True) * self._means[k]
+            product[:, k + 1] = (uncentred - centring) * self.base.inverse
+        product[:, 0] = product[:, 1:].sum(axis=1)
+        product /= self.roots[:, None]
+        return product.reshape(len(scores), -1)
+
+    def spans(self, columns: Indices) -> tuple[Indices, Indices]:
+        blocks = columns // self.base.scale.size
+        firsts = np.append(0, self.starts[:-1])
+        ends = np.append(self.starts[-1], self.starts[1:])
+        return firsts[blocks], ends[blocks]
+
+    def _block(self, block: int, features: Indices) -> Floats:
+        """These columns of one block, in its own rows."""
+        if not block:
+            return self.base.columns(features)
+        columns = self.parts[block - 1].columns(features)
+        columns -= self._means[block - 1, features, None]
+        columns *= self.base.inverse[features, None] / self.roots[block]
+        return columns
+
+    def cells(self, columns: Indices) -> Floats:
+        blocks, features = np.divmod(columns, self.base.scale.size)
+        present, firsts = np.unique(blocks, return_index=True)
+        runs = zip(present, np.split(features, firsts[1:]))
+        return np.concatenate([self._block(block, own).ravel() for block, own in runs])
 
     def columns(self, columns: Indices) -> Floats:
-        blocks, features = np.divmod(columns, self.base.scale.size)
-        distinct, position = np.unique(features, return_inverse=True)
-        whole, gathered = self.base.columns(distinct), np.zeros((columns.size, self.starts[-1]))
-        for column, block, at in zip(gathered, blocks, position):
-            rows = slice(*self.starts[block - 1 : block + 1]) if block else slice(None)
-            column[rows] = whole[at, rows] / self.roots[block]
-        return gathered
+        whole = np.zeros((columns.size, self.starts[-1]))
+        for at, (first, end) in enumerate(zip(*self.spans(columns))):
+            whole[at, first:end] = self.cells(columns[at : at + 1])
+        return whole

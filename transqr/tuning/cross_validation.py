@@ -36,9 +36,9 @@ def grid_of(solver: Solver) -> Floats:
 def walk(
     solver: Solver, grid: Floats, longest: int, settings: Settings, doing: str
 ) -> Iterator[list[Solutions]]:
-    """The solver's stretches along `grid`, with a bar that counts alphas."""
-    stretches = solver.segments(grid, longest)
-    return progress(stretches, settings, doing, grid.size, lambda paths: paths[0].alphas.size)
+    """The solver's segments along `grid`, with a bar that counts alphas."""
+    segments = solver.segments(grid, longest)
+    return progress(segments, settings, doing, grid.size, lambda paths: paths[0].alphas.size)
 
 # %% ../../nbs/tuning/09_cross_validation.ipynb #e88970a3
 PATIENCE = 10  # steps without a gain: alpha has fallen fivefold

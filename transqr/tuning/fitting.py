@@ -223,7 +223,8 @@ def check_identified(workspace: Workspace, settings: Settings) -> None:
     factors, p = settings.penalty_factor, workspace.design.scale.size
     if factors is not None and factors.size != p:
         raise ValueError(f"penalty_factor has {factors.size} entries, but X has {p} columns.")
-    free, n = workspace.design.scale > 0, workspace.sample.y.size
+    free = (workspace.design.scale > 0) & (workspace.ridge == 0)
+    n = workspace.sample.y.size
     if not settings.alpha_is_given or np.min(settings.alpha) > 0:
         if settings.penalty_factor is None:
             return

@@ -21,7 +21,8 @@ from ..objective.kernels import KERNELS
 from ..objective.penalties import PENALTIES, Penalty
 from ..settings import Settings
 from ..solver.newton import Problem, Solutions
-from ..solver.paths import Solver, WorkingSet
+from ..solver.paths import Solver
+from ..solver.working_set import WorkingSet
 
 # %% ../../nbs/tuning/06_workspace.ipynb #0fb32f2f
 @dataclass(frozen=True)
@@ -49,22 +50,31 @@ MOST_BETWEEN_DOMAINS = 1.25
 class Workspace:
     """A standardised sample, ready for any number of fits."""
 
-    def __init__(self, sample: Sample, intercept: bool, design: Columns | None = None) -> None:
-        self.sample, self.intercept = sample, bool(intercept)
+    def __init__(
+        self,
+        sample: Sample,
+        intercept: bool,
+        design: Columns | None = None,
+        ridge: Floats | None = None,
+    ) -> None:
+        self.sample = sample
+        self.intercept = bool(intercept)
         self.design = design or Design(sample.matrix, sample.weights, intercept, sample.starts)
+        self.ridge = np.zeros(self.design.scale.size) if ridge is None else ridge
         self.working = WorkingSet(self.design, sample.y.size)
         self.n = effective_size(sample.weights)
         self.p = max(1, int(np.count_nonzero(self.design.scale)))
 
     def given(self, offset: Floats) -> "Workspace":
         """The same columns, gathered ones too, for a fit with another offset."""
-        twin = Workspace(replace(self.sample, offset=offset), self.intercept, self.design)
+        sample = replace(self.sample, offset=offset)
+        twin = Workspace(sample, self.intercept, self.design, self.ridge)
         twin.working = self.working
         return twin
 
     def afresh(self) -> "Workspace":
         """The same design with nothing gathered, for a path that a wide set would slow."""
-        return Workspace(self.sample, self.intercept, self.design)
+        return Workspace(self.sample, self.intercept, self.design, self.ridge)
 
     def problem(
         self, settings: Settings, bandwidth: float, train: Masks | None = None
@@ -87,9 +97,11 @@ class Workspace:
         lasso = ratio * factor * unit
         ridge = (1 - ratio) * factor * unit**2 / scale
         knot = scale * (ratio or 1.0) * factor / np.where(unit, unit, 1)
-        return Penalty(PENALTIES.index(settings.penalty), lasso, ridge, knot)
+        return Penalty(PENALTIES.index(settings.penalty), lasso, ridge, knot, self.ridge)
 
     def solver(self, settings: Settings, problems: Sequence[Problem], scale: float) -> Solver:
+        if not problems[0].bandwidth and self.ridge.any():
+            raise ValueError("bandwidth=0 is a linear programme, which cannot hold a ridge.")
         penalty = self.penalty(settings, scale)
         threads = thread_count(settings.n_jobs)
         return Solver(self.working, problems, penalty, settings.tol, settings.max_iter, threads)
@@ -98,7 +110,8 @@ class Workspace:
         """A path's slopes and intercepts in the original units."""
         members = self.working.members[: path.coefs.shape[1]]
         coefs = np.zeros((len(path.coefs), self.design.scale.size))
-        coefs[:, members] = slopes = path.coefs / self.design.scale[members]
+        slopes = path.coefs / self.design.scale[members]
+        coefs[:, members] = slopes
         return coefs, path.intercepts - slopes @ self.design.centre[:, members].T
 
     def solve(self, solver: Solver, alpha: float) -> list[Fit]:

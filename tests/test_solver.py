@@ -1,0 +1,63 @@
+"""The solver's parts that no estimator's option reaches directly."""
+
+import numpy as np
+import pytest
+from oracles import reference_loss, reference_slope, standardise
+from scipy.optimize import minimize
+
+from transqr.matrix.design import Design
+from transqr.matrix.protocol import as_matrix
+from transqr.settings import Settings
+from transqr.transfer.joint import JointDesign
+from transqr.tuning.fitting import fit
+from transqr.tuning.workspace import Workspace
+from transqr.validation import make_sample
+
+
+def test_a_ridge_weight_for_each_column_matches_a_general_optimiser():
+    rng = np.random.default_rng(1000)
+    X = rng.normal(size=(40, 60)) * rng.uniform(0.5, 3, 60)
+    y = X[:, :4].sum(axis=1) + rng.normal(size=40)
+    ridge = rng.uniform(0.05, 1, 60) * (np.arange(60) > 5)
+    factor = 1.0 * (np.arange(60) % 4 == 1)  # more columns than rows have the ridge alone
+    settings = Settings(0.3, 0.03, 0.5, penalty_factor=factor, tol=1e-8)
+    ours = fit(Workspace(make_sample(X, y), True, ridge=ridge), settings)
+    Z, sd = standardise(X, np.full(40, 1 / 40))
+
+    def objective(v):  # slopes are split into their positive and negative parts
+        coef = v[:60] - v[60:120]
+        residuals = y - v[120] - Z @ coef
+        scores = reference_slope(residuals, 0.3, 0.5, "gaussian") / 40
+        gradient, l1 = ridge * coef - scores @ Z, 0.03 * factor
+        value = reference_loss(residuals, 0.3, 0.5, "gaussian").mean()
+        value += l1 @ (v[:60] + v[60:120]) + ridge @ coef**2 / 2
+        return value, np.r_[l1 + gradient, l1 - gradient, -scores.sum()]
+
+    bounds, options = [(0, None)] * 120 + [(None, None)], {"ftol": 0, "gtol": 1e-10}
+    v = minimize(objective, np.zeros(121), jac=True, bounds=bounds, options=options).x
+    np.testing.assert_allclose(ours.coef * sd, v[:60] - v[60:120], atol=1e-5)
+
+
+def test_the_exact_loss_refuses_a_ridge():
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    with pytest.raises(ValueError, match="ridge"):
+        fit(Workspace(make_sample(X, X[:, 0]), True, ridge=np.ones(2)), Settings(0.5, 0.1, 0))
+
+
+@pytest.mark.parametrize("bandwidth", [0.3, 0])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_contrasts_kept_in_their_own_rows_give_the_fit_of_whole_columns(intercept, bandwidth):
+    rng = np.random.default_rng(1000)
+    domain = np.repeat(np.arange(5), [30, 3, 150, 70, 1100])
+    X = rng.normal(size=(domain.size, 6)) + 3 * rng.normal(size=(domain.size, 1))
+    y = (X * rng.normal(1, 0.5, (5, 6))[domain]).sum(axis=1) + rng.normal(size=domain.size)
+    sample = make_sample(X, y, domain, 0)
+    joint = JointDesign(sample, Design(sample.matrix, sample.weights, intercept, sample.starts))
+    whole = Design(as_matrix(joint.columns(np.arange(36)).T), sample.weights, False)
+    spaces = [Workspace(sample, intercept, design) for design in (joint, whole)]
+    fits = [
+        fit(space, Settings(0.5, 0.003, bandwidth, standardize=standardize, tol=1e-7))
+        for space, standardize in zip(spaces, (True, False))
+    ]
+    np.testing.assert_allclose(fits[0].residuals, fits[1].residuals, atol=1e-5)
+    assert spaces[0].working.Z.values.size <= 2 * X.size
