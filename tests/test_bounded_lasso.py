@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from transqr import BoundedLasso, SmoothedQuantileRegressor
-from transqr.bounded.proximal import Penalty, prox
+from transqr.bounded.proximal import BoundedPenalty, prox
 from transqr.losses import Link, Loss
 from transqr.validation import FewTailRowsWarning
 
@@ -127,7 +127,7 @@ def test_matches_scikit_learn():
 def test_prox_meets_its_variational_inequality(seed, radius, box):
     rng = np.random.default_rng(seed)
     z, steps, thresholds = 3 * rng.normal(size=6), rng.lognormal(size=6), rng.random(6)
-    v = prox(z, steps, Penalty(thresholds, radius, box))
+    v = prox(z, steps, BoundedPenalty(thresholds, radius, box))
     order = np.inf if box else 1
     assert np.linalg.norm(v, order) <= radius * (1 + 1e-14)
     rivals = np.vstack([rng.normal(size=(200, 6)), v + 1e-3 * rng.normal(size=(200, 6))])
@@ -377,7 +377,7 @@ def test_bad_options_are_named(options, message):
 
 
 def test_problems_without_an_answer_are_refused():
-    with pytest.raises(ValueError, match=r"5 unpenalised coefficients.*3 rows"):
+    with pytest.raises(ValueError, match=r"5 columns are unpenalised, but 3 sample"):
         BoundedLasso(alpha=0).fit(X[:3], Y[:3])
     with pytest.raises(ValueError, match="separate the classes"):
         fit("logistic", y=INDEX > 0, alpha=0)

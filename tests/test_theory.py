@@ -118,7 +118,9 @@ WORKED = {
     "bridge, order 1": (bridge.quantile_smoothness(0.1, 0.5, "logistic"), (0.9, 0.5, 1)),
     "Lemma A.2, V": (score.slope_variance(0.25, 0.5, 0.4, kernel_variance=2), 0.4375),
     "Lemma A.2": (
-        score.gradient_noise_bound(100, 5, 0.25, variance=0.5, spread=2, entry=4, level=0.1),
+        score.gradient_noise_bound(
+            100, 5, 0.25, variance=0.5, spread=2, entry=4, significance=0.1
+        ),
         0.2 * sqrt(log(100)) + 0.03 * log(100),
     ),
     "Lemma A.3": (population.smoothing_bias_bound(0.2, 0.3, kernel_variance=2), 0.012),
@@ -181,14 +183,14 @@ def test_lemma_4_1_for_the_smoothed_loss(tau, h, kernel, u, t):
 
 
 @given(st.floats(0.01, 8), st.floats(-1, 1), st.floats(-1, 1))
-def test_example_3_1(reach, t, s):
-    t, s = reach * np.array([[t], [s]])
+def test_example_3_1(index_bound, t, s):
+    t, s = index_bound * np.array([[t], [s]])
     for loss, constants in [
         (LOGISTIC, guarantee.logistic_constants),
         (POISSON, guarantee.poisson_constants),
     ]:
         divergence = loss.value(s, loss.prediction(t)) - loss.value(t, loss.prediction(t))
-        assert divergence >= constants(SHAPE, reach, 0.05).growth * (t - s) ** 2 - 1e-10
+        assert divergence >= constants(SHAPE, index_bound, 0.05).growth * (t - s) ** 2 - 1e-10
 
 
 @given(seeds, st.integers(3, 300), st.integers(1, 3), st.floats(0, 4))
@@ -220,7 +222,7 @@ def test_lemmas_a_1_and_a_3(seed, tau, h):
     ]
     omega = population.pooled_minimiser(domains)
     assert np.abs(omega - domains[0].coef).sum() <= population.pooling_bias_bound(domains)
-    pull = sum(d.share * d.derivatives(omega, h)[0] for d in domains)
+    gradient = sum(d.share * d.derivatives(omega, h)[0] for d in domains)
     covariance = sum(d.share * d.covariance for d in domains)
-    bias = sqrt(pull[0] ** 2 + pull[1:] @ np.linalg.solve(covariance, pull[1:]))
+    bias = sqrt(gradient[0] ** 2 + gradient[1:] @ np.linalg.solve(covariance, gradient[1:]))
     assert bias <= population.smoothing_bias_bound(h, density_slope=0.241971)

@@ -24,7 +24,7 @@ from .bounded.bounded_guarantee import Premises, find_guarantee
 from .guarantee import Guarantee
 from .losses import Link, Loss
 from .matrix.protocol import apply
-from .tables import check_new_rows, remember_columns
+from .tables import check_new_rows, naming_columns, remember_columns
 from .vectors import require_aligned
 
 # %% ../nbs/11_bounded_lasso.ipynb #e17fe3f0
@@ -104,17 +104,27 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
         max_iter: int = 500,
         random_state: Any = 0,
     ) -> None:
-        self.loss, self.alpha, self.radius, self.domain = loss, alpha, radius, domain
-        self.penalty_factor, self.link = penalty_factor, link
-        self.quantile, self.bandwidth, self.kernel = quantile, bandwidth, kernel
-        self.fit_intercept, self.standardize = fit_intercept, standardize
-        self.n_starts, self.tol, self.max_iter = n_starts, tol, max_iter
+        self.loss = loss
+        self.alpha = alpha
+        self.radius = radius
+        self.domain = domain
+        self.penalty_factor = penalty_factor
+        self.link = link
+        self.quantile = quantile
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.n_starts = n_starts
+        self.tol = tol
+        self.max_iter = max_iter
         self.random_state = random_state
 
     @serial_blas()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to `X` (n, p), dense or sparse, `y` (n,) and optional `sample_weight` (n,)."""
-        fitted = fit_bounded(self._options(), X, y, sample_weight)
+        with naming_columns(X):
+            fitted = fit_bounded(self._options(), X, y, sample_weight)
         remember_columns(self, X)
         for name in ("classes_", "bandwidth_"):  # left by a fit with another loss
             self.__dict__.pop(name, None)
@@ -126,7 +136,8 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
         index = self._index(X)
         if self.loss == "logistic":
             return np.asarray(self.classes_[(index > 0).astype(int)])
-        return self._options().get_loss(getattr(self, "bandwidth_", None)).prediction(index)
+        loss = self._options().get_loss(getattr(self, "bandwidth_", None))
+        return loss.prediction(index)
 
     @available_if(lambda self: self.loss == "logistic")  # type: ignore[untyped-decorator]
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -189,11 +200,13 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
         Examples
         --------
         >>> X = np.tile([[1, 1], [1, -1]], (5000, 1))
-        >>> promise = BoundedLasso("logistic", radius=1).guarantee(X, sparsity=1)
-        >>> round(promise.alpha, 3), round(promise.error, 2), promise.failures
+        >>> bound = BoundedLasso("logistic", radius=1).guarantee(X, sparsity=1)
+        >>> round(bound.alpha, 3), round(bound.error, 2), bound.failures
         (0.03, 1.5, ())
         """
-        return find_guarantee(self._options(), X, y, Premises(sparsity, noise, level, cone))
+        premises = Premises(sparsity, noise, level, cone)
+        with naming_columns(X):
+            return find_guarantee(self._options(), X, y, premises)
 
     def _options(self) -> Options:
         return Options(**self.get_params(deep=False))
@@ -209,5 +222,6 @@ class BoundedLasso(BaseEstimator):  # type: ignore[misc]
             tags.estimator_type = "classifier"
             tags.classifier_tags = ClassifierTags(multi_class=False)
         else:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.estimator_type = "regressor"
+            tags.regressor_tags = RegressorTags()
         return tags

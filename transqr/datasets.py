@@ -17,6 +17,7 @@ from scipy import signal, stats
 from sklearn.utils import Bunch
 
 from ._core.jit import Floats
+from .settings import require
 
 # %% ../nbs/16_datasets.ipynb #2d730cbb
 _CRIME_DESCRIPTION = """\
@@ -59,7 +60,8 @@ def load_crime() -> Bunch:
     """
     with (resources.files("transqr") / "data" / "crime.csv.gz").open("rb") as file:
         X = pd.read_csv(file, compression="gzip")
-    domain, y = X.pop("group").rename("state"), X.pop("ViolentCrimesPerPop")
+    domain = X.pop("group").rename("state")
+    y = X.pop("ViolentCrimesPerPop")
     # Copying joins the columns into one block, which converts to an array for free.
     return Bunch(X=X.copy(), y=y, domain=domain, DESCR=_CRIME_DESCRIPTION)
 
@@ -70,6 +72,7 @@ class _Design(NamedTuple):
     m: int
 
 
+_SUPPORT = 5  # nonzero slopes, as in the paper
 _DESIGNS = {
     "l1": _Design(0.5, 150, 5),
     "l0": _Design(1.0, 400, 2),
@@ -80,16 +83,23 @@ _DESIGNS = {
 def _source_coef(
     design: str, coef: Floats, good: bool, m: float, shift: float, rng: np.random.Generator
 ) -> Floats:
-    p, distance = len(coef), m if good else 2 * m
+    p = len(coef)
+    distance = m if good else 2 * m
     if design == "l0":
         return np.where(rng.permutation(p) < distance, coef + shift, coef)
     dense: Floats = distance / p * rng.choice([-1.0, 1.0], p)
     if design == "hostile" and not good:
         coef = np.zeros(p)
-        coef[5:10] = coef[10 + rng.choice(p - 10, 5, replace=False)] = 0.5
+        later = 2 * _SUPPORT + rng.choice(p - 2 * _SUPPORT, _SUPPORT, replace=False)
+        coef[_SUPPORT : 2 * _SUPPORT] = _DESIGNS[design].slope
+        coef[later] = _DESIGNS[design].slope
     return coef + dense
 
 # %% ../nbs/16_datasets.ipynb #d3d0cc68
+_COVARIATE_SHIFT_SD = 0.3  # of epsilon, as in the paper
+_PREDICTOR_DF = 4  # heavy tails with a finite covariance
+
+
 def _predictors(
     shape: tuple[int, int], correlation: float, source: bool, law: str, rng: np.random.Generator
 ) -> Floats:
@@ -97,23 +107,21 @@ def _predictors(
     innovations[:, 1:] *= np.sqrt(1 - correlation**2)
     X: Floats = np.asarray(signal.lfilter([1.0], [1.0, -correlation], innovations))
     if source:
-        X += np.outer(rng.standard_normal(shape[0]), rng.normal(0, 0.3, shape[1]))
+        X += np.outer(
+            rng.standard_normal(shape[0]), rng.normal(0, _COVARIATE_SHIFT_SD, shape[1])
+        )
     if law == "t":
-        X /= np.sqrt(rng.chisquare(4, (shape[0], 1)) / 4)
+        X /= np.sqrt(rng.chisquare(_PREDICTOR_DF, (shape[0], 1)) / _PREDICTOR_DF)
     return X
 
 # %% ../nbs/16_datasets.ipynb #30d66652
-_NOISES = {"gaussian": stats.norm(), "t": stats.t(1.5), "cauchy": stats.cauchy()}
+_NOISE_DF = 1.5  # a mean, but no variance
+_NOISES = {"gaussian": stats.norm(), "t": stats.t(_NOISE_DF), "cauchy": stats.cauchy()}
 
 
-def _require(holds: object, name: str, wanted: str, value: object) -> None:
-    if not holds:
-        raise ValueError(f"{name} must be {wanted}, got {value!r}.")
-
-
-def _require_count(name: str, value: object, least: int) -> None:
+def _require_at_least(name: str, value: object, least: int) -> None:
     holds = isinstance(value, Integral) and int(value) >= least
-    _require(holds, name, f"an integer of at least {least}", value)
+    require(holds, name, f"an integer of at least {least}", value)
 
 # %% ../nbs/16_datasets.ipynb #38a1a1cf
 def make_transfer_regression(
@@ -154,7 +162,7 @@ def make_transfer_regression(
     coef : array-like of length at most p
         The target's leading slopes; the rest are 0. By default five of 0.5 (1 for "l0").
     quantile : float
-        The level at which the noise is 0, so that ``X @ coef`` is that quantile of y.
+        The quantile of the noise that is 0, so that ``X @ coef`` is that quantile of y.
     noise : {"gaussian", "t", "cauchy"}
         Of scale 1; "t" has 1.5 degrees of freedom.
     predictors : {"gaussian", "t"}
@@ -177,37 +185,40 @@ def make_transfer_regression(
     >>> data.X.shape, data.good_sources
     ((1700, 500), [1, 2, 3, 4])
     """
-    _require(design in _DESIGNS, "design", f"one of {list(_DESIGNS)}", design)
-    _require(noise in _NOISES, "noise", f"one of {list(_NOISES)}", noise)
-    _require(predictors in ("gaussian", "t"), "predictors", "'gaussian' or 't'", predictors)
-    _require(0 < quantile < 1, "quantile", "strictly between 0 and 1", quantile)
-    _require(-1 < correlation < 1, "correlation", "strictly between -1 and 1", correlation)
-    _require(np.isfinite(shift), "shift", "finite", shift)
+    require(design in _DESIGNS, "design", f"one of {list(_DESIGNS)}", design)
+    require(noise in _NOISES, "noise", f"one of {list(_NOISES)}", noise)
+    require(predictors in ("gaussian", "t"), "predictors", "'gaussian' or 't'", predictors)
+    require(0 < quantile < 1, "quantile", "strictly between 0 and 1", quantile)
+    require(-1 < correlation < 1, "correlation", "strictly between -1 and 1", correlation)
+    require(np.isfinite(shift), "shift", "finite", shift)
     default = _DESIGNS[design]
     n_source = default.n_source if n_source is None else n_source
-    _require_count("n_target", n_target, 1)
-    _require_count("n_source", n_source, 1)
-    _require_count("n_sources", n_sources, 0)
+    _require_at_least("n_target", n_target, 1)
+    _require_at_least("n_source", n_source, 1)
+    _require_at_least("n_sources", n_sources, 0)
     n_good = (n_sources + 1) // 2 if n_good is None else n_good
-    _require_count("n_good", n_good, 0)
-    _require(n_good <= n_sources, "n_good", f"at most n_sources={n_sources}", n_good)
+    _require_at_least("n_good", n_good, 0)
+    require(n_good <= n_sources, "n_good", f"at most n_sources={n_sources}", n_good)
     m = default.m if m is None else m
-    _require(0 <= m < np.inf, "m", "finite and not negative", m)
-    leading = np.asarray([default.slope] * 5 if coef is None else coef, dtype=np.float64)
-    _require(leading.ndim == 1 and np.isfinite(leading).all(), "coef", "a finite vector", coef)
-    _require_count(
-        "n_features", n_features, max(len(leading), 15 if design == "hostile" else 1)
+    require(0 <= m < np.inf, "m", "finite and not negative", m)
+    leading = np.asarray([default.slope] * _SUPPORT if coef is None else coef, dtype=np.float64)
+    require(leading.ndim == 1 and np.isfinite(leading).all(), "coef", "a finite vector", coef)
+    _require_at_least(
+        "n_features", n_features, max(len(leading), 3 * _SUPPORT if design == "hostile" else 1)
     )
     if design == "l0":
         most = n_features if n_good == n_sources else n_features // 2
-        _require(m == int(m) and m <= most, "m", f"a whole number up to {most} for 'l0'", m)
+        require(m == int(m) and m <= most, "m", f"a whole number up to {most} for 'l0'", m)
 
-    beta, law = np.pad(leading, (0, n_features - len(leading))), _NOISES[noise]
+    beta = np.pad(leading, (0, n_features - len(leading)))
+    law = _NOISES[noise]
     domain = np.repeat(np.arange(n_sources + 1), [n_target] + [n_source] * n_sources)
-    X, y = np.empty((len(domain), n_features)), np.full(len(domain), -law.ppf(quantile))
+    X = np.empty((len(domain), n_features))
+    y = np.full(len(domain), -law.ppf(quantile))
     coefs = np.tile(beta, (n_sources + 1, 1))
     for k, rng in enumerate(np.random.default_rng(random_state).spawn(n_sources + 1)):
-        stop, n = n_target + k * n_source, n_source if k else n_target
+        stop = n_target + k * n_source
+        n = n_source if k else n_target
         rows = slice(stop - n, stop)
         X[rows] = _predictors((n, n_features), correlation, k > 0, predictors, rng)
         y[rows] += law.rvs(size=n, random_state=rng)

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from ._core.jit import Floats
-from .bounded.proximal import column_sizes
+from .bounded.columns import column_norms
 from transqr.bounded.tail_bounds import (
     Geometry,
     Smoothness,
@@ -58,18 +58,18 @@ def error_bound(
     3.98
     """
     factor = 2 * cone * sqrt(2 + cone**2) / (cone - 1)
-    stiffness = geometry.n_rows * constants.growth * eigenvalue**2
+    curvature = geometry.n_rows * constants.growth * eigenvalue**2
     noise = constants.lipschitz * geometry.entry * sqrt(sparsity)
-    return factor * noise / stiffness if stiffness > 0 else inf
+    return factor * noise / curvature if curvature > 0 else inf
 
 # %% ../nbs/10_guarantee.ipynb #60ac1551
 def measure(X: Any, factors: Floats, radius: float, box: bool) -> tuple[Geometry, float]:
-    """The geometry of `X` (n, p) with positive penalty weights `factors` (p,), and the reach.
+    """The geometry of `X` (n, p) with positive penalty weights `factors` (p,), and the index bound.
 
     Examples
     --------
-    >>> geometry, reach = measure(np.array([[3.0, 1.0], [4.0, 1.0]]), np.ones(2), 1.0, box=True)
-    >>> geometry.column_norm, geometry.diameter, reach
+    >>> geometry, index_bound = measure(np.array([[3.0, 1.0], [4.0, 1.0]]), np.ones(2), 1.0, box=True)
+    >>> geometry.column_norm, geometry.diameter, index_bound
     (1.25, 16.0, 5.0)
     """
     n, p = X.shape
@@ -77,79 +77,97 @@ def measure(X: Any, factors: Floats, radius: float, box: bool) -> tuple[Geometry
     entry = float((sizes / factors).max())
     if entry == 0:
         raise ValueError("X is all zeros, so there is nothing to bound.")
-    norm = float((column_sizes(X, np.ones(n)) / factors).max()) / entry
+    norm = float((column_norms(X, np.ones(n)) / factors).max()) / entry
     width = float(factors.sum() if box else factors.max())
-    reach = radius * float(sizes.sum(axis=1).max() if box else sizes.max())
-    return Geometry(n, p, norm, 2 * radius * width * entry, entry), reach
+    index_bound = radius * float(sizes.sum(axis=1).max() if box else sizes.max())
+    return Geometry(n, p, norm, 2 * radius * width * entry, entry), index_bound
 
 # %% ../nbs/10_guarantee.ipynb #f58e8210
-def logistic_constants(geometry: Geometry, reach: float, level: float) -> Constants:
+def logistic_constants(
+    geometry: Geometry, index_bound: float, significance: float
+) -> Constants:
     """M and C_gamma for a correctly specified logistic model.
 
     Examples
     --------
-    >>> logistic_constants(Geometry(100, 5, 10.0, 2.0), reach=0.0, level=0.05).growth
+    >>> logistic_constants(Geometry(100, 5, 10.0, 2.0), index_bound=0.0, significance=0.05).growth
     0.125
     """
-    lipschitz = geometry.column_norm * sqrt(log(2 * geometry.n_columns / level) / 2)
-    return Constants(lipschitz, float(expit(reach) * expit(-reach)) / 2)
+    lipschitz = geometry.column_norm * sqrt(log(2 * geometry.n_columns / significance) / 2)
+    return Constants(lipschitz, float(expit(index_bound) * expit(-index_bound)) / 2)
 
 
-def poisson_constants(geometry: Geometry, reach: float, level: float) -> Constants:
+def poisson_constants(geometry: Geometry, index_bound: float, significance: float) -> Constants:
     """M and C_gamma for a correctly specified Poisson model.
 
     Examples
     --------
-    >>> poisson_constants(Geometry(100, 5, 10.0, 2.0), reach=0.0, level=0.05).growth
+    >>> poisson_constants(Geometry(100, 5, 10.0, 2.0), index_bound=0.0, significance=0.05).growth
     0.5
     """
-    tail, least_mean = log(2 * geometry.n_columns / level), float(np.exp(-reach))
+    tail = log(2 * geometry.n_columns / significance)
+    least_mean = float(np.exp(-index_bound))
     spread = geometry.column_norm * sqrt(2 * tail / least_mean) if least_mean else inf
     return Constants(spread + tail / 3, least_mean / 2)
 
 
+_LINK_GRID = 2001  # odd, to include zero; a monotone link is flattest at an end, also included
+
+
 def link_constants(
-    link: Link, noise: float, geometry: Geometry, reach: float, level: float
+    link: Link, noise: float, geometry: Geometry, index_bound: float, significance: float
 ) -> Constants:
     """M and C_gamma for ``y = link(X @ coef)`` plus Gaussian noise with standard deviation `noise`."""
     if link.slope_bound is None or link.slope_lipschitz is None:
         return Constants(inf, 0.0)
     smoothness = Smoothness(link.slope_bound, link.slope_lipschitz)
-    lipschitz = noise * gaussian_lipschitz_bound(smoothness, geometry, level)
-    if link.slope_lipschitz and reach == inf:
+    lipschitz = noise * gaussian_lipschitz_bound(smoothness, geometry, significance)
+    if link.slope_lipschitz and index_bound == inf:
         return Constants(lipschitz, 0.0)
-    slopes = link.slope(np.linspace(-1, 1, 2001) * (reach if link.slope_lipschitz else 0))
+    slopes = link.slope(
+        np.linspace(-1, 1, _LINK_GRID) * (index_bound if link.slope_lipschitz else 0)
+    )
     least = max(slopes.min(), -slopes.max(), 0)  # zero if the link turns round
     return Constants(lipschitz, float(least) ** 2 / 2)
 
 
-def declared_constants(loss: Loss, geometry: Geometry, level: float) -> Constants:
+def declared_constants(loss: Loss, geometry: Geometry, significance: float) -> Constants:
     """M and C_gamma from the F1, F2 and growth that `loss` declares."""
     growth = loss.growth or 0.0
     if loss.slope_bound is None or loss.slope_lipschitz is None:
         return Constants(inf, growth)
     smoothness = Smoothness(loss.slope_bound, loss.slope_lipschitz)
-    return Constants(lipschitz_bound(smoothness, geometry, level), growth)
+    return Constants(lipschitz_bound(smoothness, geometry, significance), growth)
 
 # %% ../nbs/10_guarantee.ipynb #9b4402db
-def refutes(loss: Loss, y: Floats, reach: float) -> bool:
-    """Whether some index within `reach` breaks the loss's declared F1 or F2 at some `y` (n,).
+_INDEX_GRID = 201  # odd, to include zero
+_RESPONSE_GRID = 101  # every percentile of y, with both extremes
+_ALLOWANCE = 1 + 1e-6  # a constant that is attained must survive rounding
+
+
+def refutes(loss: Loss, y: Floats, index_bound: float) -> bool:
+    """Whether some index within `index_bound` breaks the loss's declared F1 or F2 at some `y` (n,).
 
     Examples
     --------
     >>> square = Loss(lambda t, y: (t - y) ** 2, lambda t, y: 2 * (t - y), slope_lipschitz=1.0)
-    >>> refutes(square, np.zeros(3), reach=1.0)
+    >>> refutes(square, np.zeros(3), index_bound=1.0)
     True
     """
-    t, step = np.linspace(-reach, reach, 201, retstep=True)
-    responses = np.quantile(y, np.linspace(0, 1, 101), method="nearest")
+    t, step = np.linspace(-index_bound, index_bound, _INDEX_GRID, retstep=True)
+    responses = np.quantile(y, np.linspace(0, 1, _RESPONSE_GRID), method="nearest")
     slopes = np.array([loss.slope(t, np.full_like(t, value)) for value in responses])
     seen = np.abs(slopes).max(), np.abs(np.diff(slopes)).max() / step
     declared = loss.slope_bound, loss.slope_lipschitz
-    return any(b is not None and a > b * (1 + 1e-6) for a, b in zip(seen, declared))
+    return any(b is not None and a > b * _ALLOWANCE for a, b in zip(seen, declared))
 
 # %% ../nbs/10_guarantee.ipynb #bd0df62c
-def residual_growth(loss: Loss, errors: Floats, reach: float) -> float:
+_MOVE_GRID = (
+    200  # even, to leave out zero; it includes the ends, where a Lipschitz loss grows least
+)
+
+
+def residual_growth(loss: Loss, errors: Floats, index_bound: float) -> float:
     """C_gamma, on a grid, for a convex loss of the residual with equally likely `errors` (k,).
 
     Examples
@@ -158,11 +176,11 @@ def residual_growth(loss: Loss, errors: Floats, reach: float) -> float:
     >>> round(residual_growth(least_squares(LINKS["identity"]), np.array([0.0, 1.0]), 1.0), 6)
     0.5
     """
-    if reach == inf:
+    if index_bound == inf:
         return 0.0
     centre = np.full_like(errors, best_constant(loss, errors))
     least = loss.value(centre, errors)
-    moves = np.linspace(-2 * reach, 2 * reach, 200)  # an even count leaves out zero
+    moves = np.linspace(-2 * index_bound, 2 * index_bound, _MOVE_GRID)
     return float(min((loss.value(centre + u, errors) - least).mean() / u**2 for u in moves))
 
 

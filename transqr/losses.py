@@ -17,6 +17,13 @@ from ._core.jit import Floats
 from .objective.kernels import smoothed_loss
 
 # %% ../nbs/09_losses.ipynb #03135786
+_STEP = 1e-5  # of the index: near the cube root of rounding, the best for a central difference
+_DIFFERENCE_ROUNDING = 1e-9  # a hundred times the rounding error of such a difference
+_SLOPE_TOL = 1e-3  # far above the differences' error, far below a slip in a formula
+_MAX_MISMATCHED = 0.5  # of the rows, since some may sit at a kink
+_PROBE_SIZE = 0.1  # of y's size, or of 1 if less: near zero, where no loss overflows
+
+
 @dataclass(frozen=True)
 class Loss:
     """A loss of the index ``t = X @ coef`` and the response ``y``.
@@ -56,22 +63,24 @@ class Loss:
     growth: float | None = None
 
     def bend(self, t: Floats, y: Floats) -> Floats:
-        """Each row's curvature: the declared one, or differences of the slope."""
+        """Each row's second derivative: the declared `curvature`, or differences of the slope."""
         if self.curvature is not None:
             return self.curvature(t, y)
         return _differences(self.slope, t, y)
 
     def check(self, y: Floats) -> None:
         """Raise a ValueError unless `slope` is the derivative of `value` on most rows."""
-        t = np.sin(np.arange(1.0, y.size + 1)) * min(_typical_size(y), 1.0) / 10
-        value, slope = self.value(t, y), self.slope(t, y)
+        size = _PROBE_SIZE * min(_typical_size(y), 1.0)
+        t = size * np.sin(np.arange(1.0, y.size + 1))
+        value = self.value(t, y)
+        slope = self.slope(t, y)
         if np.shape(value) != y.shape or np.shape(slope) != y.shape:
             raise ValueError(f"The loss's value and slope must have shape {y.shape}.")
         if not np.isfinite(value + slope).all():
             raise ValueError("The loss's value and slope must be finite near t = 0.")
-        rounding = 1e-9 * np.abs(value) / _typical_size(t)
+        rounding = _DIFFERENCE_ROUNDING * np.abs(value) / _typical_size(t)
         gap = np.abs(_differences(self.value, t, y) - slope)
-        if np.mean(gap > 1e-3 * np.abs(slope) + rounding) > 0.5:
+        if np.mean(gap > _SLOPE_TOL * np.abs(slope) + rounding) > _MAX_MISMATCHED:
             raise ValueError("The loss's slope is not the derivative of its value in t.")
 
 
@@ -80,7 +89,7 @@ def _typical_size(values: Floats) -> float:
 
 
 def _differences(function: Callable[[Floats, Floats], Floats], t: Floats, y: Floats) -> Floats:
-    step = 1e-5 * _typical_size(t)
+    step = _STEP * _typical_size(t)
     return (function(t + step, y) - function(t - step, y)) / (2 * step)
 
 # %% ../nbs/09_losses.ipynb #2fce371e

@@ -35,6 +35,7 @@ from .tuning.workspace import Workspace, warn_if_unconverged
 from .validation import make_sample, warn_if_thin
 
 # %% ../nbs/12_path.ipynb #5b8d1286
+_N_ALPHAS = 50  # enough for a smooth plot
 _OPTIONS = tuple(field.name for field in fields(Settings) if field.name not in ("alpha", "c0"))
 
 
@@ -54,7 +55,7 @@ def sqr_path(
     y: ArrayLike,
     *,
     quantile: float = 0.5,
-    alphas: int | ArrayLike = 50,
+    alphas: int | ArrayLike = _N_ALPHAS,
     bandwidth: float | str = "auto",
     sample_weight: ArrayLike | None = None,
     **options: Any,
@@ -91,48 +92,53 @@ def sqr_path(
     for name in options:
         require_choice("Each option of sqr_path", name, _OPTIONS)
     require_column_order(X, options.get("penalty_factor"))
-    alphas = 50 if alphas is None else alphas
+    alphas = _N_ALPHAS if alphas is None else alphas
     count = int(alphas) if isinstance(alphas, Integral) else 0
     grid = np.ones(1) if count > 0 else numbers(alphas)
     require(
         grid is not None, "alphas", "a positive count or a sequence of numbers >= 0", alphas
     )
-    levels = check_quantiles(quantile)
+    quantiles = check_quantiles(quantile)
     settings = Settings(quantile, grid, bandwidth, **options)
     require_one_step(settings)
     settings = settings.at()
     sample = make_sample(X, y, sample_weight=sample_weight, cv=None)
     length = count or settings.alpha.size
     require_memory(length, sample.matrix.shape[1], "The path", "Use fewer alphas.")
-    warn_if_thin(sample, levels)
+    warn_if_thin(sample, quantiles)
     with naming_columns(X):
         workspace = Workspace(sample, settings.fit_intercept)
     check_identified(workspace, settings)
     scale = pilot_scale(workspace, settings)
     follow = partial(_follow, workspace, settings, scale, count)
     if is_auto(settings.bandwidth):
-        path = widen_until_converged(
-            workspace, automatic_bandwidth(workspace, quantile, scale), follow
-        )
+        first = automatic_bandwidth(workspace, quantile, scale)
+        path = widen_until_converged(workspace, first, follow)
     else:
         path, _ = follow(float(settings.bandwidth))
     warn_if_unconverged(path.kkt_violations.max(), settings)
     return path
 
 # %% ../nbs/12_path.ipynb #606ebaa2
+# The last alpha over the first. With p >= n, a smaller one would only interpolate the rows.
+_ALPHA_MIN_RATIO_TALL = 1e-3
+_ALPHA_MIN_RATIO_WIDE = 0.1
+_MAX_SEGMENT = 50  # alphas solved between two updates of the progress bar
+
+
 def _follow(
     workspace: Workspace, settings: Settings, scale: float, count: int, h: float
 ) -> tuple[QuantilePath, Floats | None]:
     """The path along `count` alphas, or those given; and if it missed `tol`, its last residuals."""
     solver = workspace.solver(settings, [workspace.problem(settings, h)], scale)
-    grid, parts = -np.sort(-settings.alpha), []
+    grid = -np.sort(-settings.alpha)
     if count:
-        grid = solver.alpha_max * np.geomspace(
-            1, 1e-3 if workspace.n > workspace.p else 0.1, count
-        )
-    for (stretch,) in walk(solver, grid, 50, settings, "following the path"):
-        parts.append((*workspace.models(stretch), stretch.violations))
+        ratio = _ALPHA_MIN_RATIO_TALL if workspace.n > workspace.p else _ALPHA_MIN_RATIO_WIDE
+        grid = solver.alpha_max * np.geomspace(1, ratio, count)
+    parts = []
+    for (segment,) in walk(solver, grid, _MAX_SEGMENT, settings, "following the path"):
+        parts.append((*workspace.models(segment), segment.violations))
     coefs, intercepts, violations = map(np.concatenate, zip(*parts))
     violations /= solver.tolerance_scale(grid)
     path = QuantilePath(grid, coefs, intercepts[:, 0], h, violations)
-    return path, None if violations.max() <= settings.tol else stretch.residuals[-1]
+    return path, None if violations.max() <= settings.tol else segment.residuals[-1]

@@ -9,8 +9,13 @@ __all__ = ['BLUE', 'ORANGE', 'GREEN', 'RED', 'PURPLE', 'SKY', 'GREY', 'COLORS', 
 from typing import Any
 
 # %% ../nbs/17_style.ipynb #cfafa9e4
-BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
-PURPLE, SKY, GREY = "#CC79A7", "#56B4E9", "#666666"
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+RED = "#D55E00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+GREY = "#666666"
 COLORS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 
 STYLE: dict[Any, Any] = {

@@ -45,8 +45,12 @@ def _not_numeric(X: Any) -> list[Hashable]:
     return []
 
 
+_MAX_LISTED = 10  # names in one message
+
+
 def _abridged(names: list[Any]) -> str:
-    return f"{names[:10]}" + (f" and {len(names) - 10} more" if len(names) > 10 else "")
+    hidden = len(names) - _MAX_LISTED
+    return f"{names[:_MAX_LISTED]}" + (f" and {hidden} more" if hidden > 0 else "")
 
 
 def require_numeric(X: Any) -> None:
@@ -97,7 +101,10 @@ def require_column_order(X: Any, factors: Any) -> None:
         columns = _column_names(X)
         ordered = names == columns or not set(names) & set(columns)
         require(
-            ordered, "penalty_factor's index", f"X's columns, {_abridged(columns)}", names[:10]
+            ordered,
+            "penalty_factor's index",
+            f"X's columns, {_abridged(columns)}",
+            names[:_MAX_LISTED],
         )
 
 # %% ../nbs/01_tables.ipynb #98a05319
@@ -125,11 +132,14 @@ def splitter_table(X: Any) -> Any:
 
 def check_matrix(X: Any, finite: bool = False) -> Matrix:
     """X as a `Matrix`. A fit needs no `finite`: it finds such cells as it standardises."""
+    matrix: Matrix
     if _is_dask(X):
         from transqr.matrix.cluster import Cluster  # Dask is an extra
+
+        matrix = Cluster.of(X)
     else:
         _require_distinct_names(X)
-    matrix = Cluster.of(X) if _is_dask(X) else as_matrix(_as_array(X))
+        matrix = as_matrix(_as_array(X))
     if finite:
         _require_finite(X, matrix)
     return matrix

@@ -47,9 +47,9 @@ def _with_folds(
 ) -> Sample:
     """The sample with its groups and folds. The other arrays have all of the user's rows."""
     labels = None if groups is None else check_labels(groups, "groups", y.size)
-    codes = (
-        np.full(sample.y.size, -1) if labels is None else pd.factorize(labels[sample.origin])[0]
-    )
+    codes = np.full(sample.y.size, -1)
+    if labels is not None:
+        codes, _ = pd.factorize(labels[sample.origin])
     if cv is None:
         numbers = number_groups(codes, codes >= 0, np.arange(codes.size))
         return sample if labels is None else replace(sample, groups=numbers)
@@ -93,7 +93,8 @@ def make_domains(
     sizes = np.bincount(codes[rows], minlength=len(labels))
     if not sizes[0]:
         raise ValueError("sample_weight is zero on all of the target's rows.")
-    rows = rows[np.argsort(codes[rows], kind="stable")] if len(labels) > 1 else rows
+    if len(labels) > 1:
+        rows = rows[np.argsort(codes[rows], kind="stable")]
     starts = np.append(0, np.cumsum(sizes[sizes > 0]))
     if rows.size < n or len(labels) > 1:
         matrix = matrix.take(rows)
@@ -137,6 +138,7 @@ def make_sample(
 
 # %% ../nbs/04_validation.ipynb #1d6f1f85
 MIN_TAIL_ROWS = 3  # with fewer, there is a one-in-twenty chance that no row lies beyond
+_ROUNDING = 1e-9  # 30 * (1 - 0.9) falls just short of 3
 
 
 class FewTailRowsWarning(UserWarning):
@@ -146,9 +148,9 @@ class FewTailRowsWarning(UserWarning):
 def warn_if_thin(sample: Sample, quantiles: Floats) -> None:
     n = effective_size(sample.weights[sample.rows(0)])
     tail = min(quantiles.min(), 1 - quantiles.max())
-    if n * tail < MIN_TAIL_ROWS - 1e-9:
+    if n * tail < MIN_TAIL_ROWS - _ROUNDING:
         message = (
             f"Only about {n * tail:.1f} of {n:.0f} rows lie beyond the quantile, so its "
-            "level is uncertain. Use more rows or a less extreme quantile."
+            "value is uncertain. Use more rows or a less extreme quantile."
         )
         warnings.warn(message, FewTailRowsWarning, stacklevel=4)

@@ -89,11 +89,9 @@ def check_labels(values: Any, name: str, n: int) -> Any:
     """One label for each of `n` rows, as an array that pandas can hash."""
     array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
     require(array.shape in ((n,), (n, 1)), name, f"of shape ({n},)", array.shape)
-    return (
-        array.ravel()
-        if array.dtype.isnative
-        else array.ravel().astype(array.dtype.newbyteorder())
-    )
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder())
+    return array.ravel()
 
 
 def number_domains(sample_domain: Any, target: Any, n: int) -> tuple[Indices, list[Hashable]]:

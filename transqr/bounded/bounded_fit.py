@@ -8,7 +8,6 @@ __all__ = ['LOSSES', 'Options', 'between', 'require_applicable', 'check_columns'
 # %% ../../nbs/bounded/04_bounded_fit.ipynb #fd44c7b5
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -22,14 +21,28 @@ from sklearn.utils.multiclass import type_of_target
 from .. import losses
 from .._core.jit import Floats
 from .._core.limits import require_memory
-from .proximal import Penalty, Problem, Solution, column_sizes, solve, starts
+from .proximal import BoundedPenalty, BoundedProblem, Solution, solve, starts
 from ..losses import LINKS, Link, Loss
 from ..matrix.dense import Dense
+from ..matrix.design import Design
+from ..matrix.protocol import as_matrix
 from ..matrix.sample import effective_size
 from ..matrix.sparse import Sparse
 from ..objective.kernels import KERNELS
-from ..settings import check_seed, is_number, numbers, require, require_choice
+from transqr.settings import (
+    Settings,
+    check_factors,
+    check_seed,
+    is_auto,
+    is_number,
+    require,
+    require_choice,
+    require_count,
+    require_flag,
+    require_positive,
+)
 from ..tables import check_matrix, require_column_order
+from ..tuning.fitting import check_identified
 from ..tuning.pilot import automatic_bandwidth, residual_scale
 from ..tuning.scale import weighted_quantile
 from ..tuning.workspace import Workspace
@@ -90,38 +103,33 @@ class Options:
 
 # %% ../../nbs/bounded/04_bounded_fit.ipynb #0a93b14e
 def between(value: Any, low: float, high: float = np.inf) -> bool:
-    """Whether `value` is a finite number strictly between two limits, of 0 or more."""
+    """Whether `value` is a finite number strictly between `low`, which is 0 or more, and `high`."""
     return is_number(value) and bool(low < value < high)
 
 
-def _check(o: Options) -> None:
+def _check(options: Options) -> None:
     for name, kind, choices in (("loss", Loss, LOSSES), ("link", Link, tuple(LINKS))):
-        value = getattr(o, name)
+        value = getattr(options, name)
         known = isinstance(value, kind) or (isinstance(value, str) and value in choices)
         require(known, name, f"a {kind.__name__} or one of {choices}", value)
-    require(is_number(o.alpha), "alpha", "a number >= 0", o.alpha)
-    unbounded = isinstance(o.radius, float) and o.radius == np.inf
-    require(unbounded or between(o.radius, 0), "radius", "a positive number or inf", o.radius)
-    require_choice("domain", o.domain, ("ball", "box"))
-    require(between(o.quantile, 0, 1), "quantile", "a number in (0, 1)", o.quantile)
-    valid = o.bandwidth == "auto" if isinstance(o.bandwidth, str) else between(o.bandwidth, 0)
-    require(valid, "bandwidth", "'auto' or a positive number", o.bandwidth)
-    require_choice("kernel", o.kernel, KERNELS)
-    require(between(o.tol, 0), "tol", "a positive number", o.tol)
-    counted = isinstance(o.max_iter, Integral) and int(o.max_iter) > 0
-    require(counted, "max_iter", "a positive integer", o.max_iter)
-    counted = isinstance(o.n_starts, Integral) and int(o.n_starts) > 0
-    require(
-        counted or _auto(o.n_starts), "n_starts", "'auto' or a positive integer", o.n_starts
-    )
-    valid = isinstance(o.fit_intercept, bool | np.bool_) or _auto(o.fit_intercept)
-    require(valid, "fit_intercept", "'auto', True or False", o.fit_intercept)
-    valid = isinstance(o.standardize, bool | np.bool_)
-    require(valid, "standardize", "True or False", o.standardize)
-
-
-def _auto(value: Any) -> bool:
-    return isinstance(value, str) and value == "auto"
+    require(is_number(options.alpha), "alpha", "a number >= 0", options.alpha)
+    require(between(options.quantile, 0, 1), "quantile", "a number in (0, 1)", options.quantile)
+    radius = options.radius
+    unbounded = isinstance(radius, float) and radius == np.inf
+    require(unbounded or between(radius, 0), "radius", "a positive number or inf", radius)
+    require_choice("domain", options.domain, ("ball", "box"))
+    require_choice("kernel", options.kernel, KERNELS)
+    require_flag("standardize", options.standardize)
+    require_positive("tol", options.tol)
+    require_count("max_iter", options.max_iter)
+    checks = {
+        "bandwidth": require_positive,
+        "n_starts": require_count,
+        "fit_intercept": require_flag,
+    }
+    for name, check in checks.items():
+        if not is_auto(value := getattr(options, name)):
+            check(f"{name}, unless 'auto',", value)
 
 # %% ../../nbs/bounded/04_bounded_fit.ipynb #0a964743
 _OF_ONE_LOSS = {  # each option's loss and default
@@ -148,36 +156,43 @@ def check_columns(X: Any, penalty_factor: Any) -> tuple[Any, Floats]:
     matrix = check_matrix(X, finite=True)
     n, p = matrix.shape
     require_column_order(X, penalty_factor)
-    factors = np.ones(p) if penalty_factor is None else numbers(penalty_factor)
-    wanted = f"a number >= 0 for each of the {p} columns"
-    require(factors is not None and factors.size == p, "penalty_factor", wanted, penalty_factor)
+    factors = check_factors(penalty_factor)
+    factors = np.ones(p) if factors is None else factors
+    require(
+        factors.size == p, "penalty_factor", f"of length {p}, as X's columns", penalty_factor
+    )
     if isinstance(matrix, Sparse):
-        return matrix.to_csc(), np.asarray(factors)
+        return matrix.to_csc(), factors
     require_memory(n, p, "BoundedLasso", "Pass a sparse matrix, or fewer rows or columns.")
     cells = matrix.X if isinstance(matrix, Dense) else matrix.columns(np.arange(p)).T
-    return np.asarray(cells, np.float64), np.asarray(factors)
+    return np.asarray(cells, np.float64), factors
 
 
 def divide_columns(X: Any, divisors: Floats) -> Any:
-    """``X / divisors``, in the form that the solver takes."""
-    return X / divisors if isinstance(X, np.ndarray) else sparse.csc_array(X / divisors)
+    """``X / divisors``, for an array or a CSC matrix, which stays one."""
+    if isinstance(X, np.ndarray):
+        return X / divisors
+    cells = X.data / np.repeat(divisors, np.diff(X.indptr))
+    return sparse.csc_array((cells, X.indices, X.indptr), X.shape)
 
 
 def make_design(
     X: Any, weights: Floats, intercept: bool, standardize: bool
 ) -> tuple[Any, Floats, Floats]:
     """The solver's matrix, and the centre and scale of each column of `X`."""
-    centre, scale = np.zeros(X.shape[1]), np.ones(X.shape[1])
+    centre = np.zeros(X.shape[1])
+    scale = np.ones(X.shape[1])
     is_sparse = sparse.issparse(X)
-    if intercept and not is_sparse:
-        first = X[0]  # from here, a constant column centres to exactly 0
-        X = X - first
-        shift = weights @ X
-        X, centre = X - shift, first + shift
+    centred = intercept and not is_sparse
+    if centred or standardize:
+        design = Design(as_matrix(X), weights, centred=True)
+        (means,) = design.centre
+    if centred:
+        centre = means
+        X = X - centre
     if standardize:
-        squares = column_sizes(X, weights) ** 2
-        variance = squares - intercept * (weights @ X) ** 2
-        scale = np.sqrt(np.where(variance > 1e-12 * squares, variance, 1))
+        scale = design.scale if intercept else np.hypot(design.scale, means)
+        scale = np.where(scale > 0, scale, 1.0)
         X = divide_columns(X, scale)
     if intercept:
         blocks: Any = [X, np.ones((X.shape[0], 1))]
@@ -207,11 +222,12 @@ def _classes(y: NDArray[Any]) -> NDArray[Any]:
 
 
 def _bandwidth(options: Options, X: Any, y: Floats, weights: Floats) -> float:
-    sample, n = make_sample(X, y, sample_weight=weights, cv=None), effective_size(weights)
+    sample = make_sample(X, y, sample_weight=weights, cv=None)
     warn_if_thin(sample, np.array([options.quantile]))
     if options.bandwidth != "auto":
         return float(options.bandwidth)
     workspace = Workspace(sample, options.has_intercept)
+    n = effective_size(weights)
     return automatic_bandwidth(workspace, options.quantile, residual_scale(workspace, n))
 
 
@@ -230,33 +246,39 @@ def _response(
     return y, {}
 
 # %% ../../nbs/bounded/04_bounded_fit.ipynb #3311eb75
-def _check_identified(problem: Problem, coef: Floats | None = None) -> None:
-    """Refuse unpenalised columns that outnumber the rows or, given a fit, separate the classes."""
+_TIE = 1e-9  # objectives this close, relatively, differ by rounding and the stopping rule
+
+
+def _require_identified(options: Options, X: Any, y: Floats, factors: Floats) -> None:
+    on_ball = options.domain == "ball" and options.radius < np.inf
+    if not on_ball and not (options.alpha * factors).all():
+        workspace = Workspace(make_sample(X, y, cv=None), options.has_intercept)
+        check_identified(workspace, Settings(alpha=options.alpha, penalty_factor=factors))
+
+
+def _require_overlap(problem: BoundedProblem, coef: Floats) -> None:
+    """Refuse a logistic fit whose unpenalised columns separate the classes."""
     X, y, _, loss, penalty = problem
-    free = penalty.thresholds == 0
-    if free.sum() > y.size and (penalty.box or penalty.radius == np.inf):
-        raise ValueError(
-            f"{free.sum()} unpenalised coefficients cannot be fitted from {y.size} rows: "
-            "set alpha > 0, or a finite radius on the ball."
-        )
-    unbounded = loss is losses.LOGISTIC and penalty.radius == np.inf and free.any()
-    if unbounded and coef is not None and ((2 * y - 1) * (X @ (coef * free)) > 0).all():
+    free = penalty.l1_weights == 0
+    if loss is not losses.LOGISTIC or penalty.radius < np.inf or not free.any():
+        return
+    margins = (2 * y - 1) * (X @ (coef * free))
+    if (margins > 0).all():
         raise ValueError(
             "The unpenalised columns separate the classes, so the fit does not exist: "
             "set alpha > 0 or a finite radius."
         )
 
 
-def _best_solution(options: Options, problem: Problem) -> tuple[Solution, Floats]:
+def _best_solution(options: Options, problem: BoundedProblem) -> tuple[Solution, Floats]:
     """The best end point, and the objective at each."""
-    _check_identified(problem)
     n_starts = options.count_starts(problem.loss)
     points = starts(problem, n_starts, check_seed(options.random_state))
     ends = [solve(problem, start, options.tol, options.max_iter) for start in points]
     objectives = np.array([end.objective for end in ends])
-    # The first of the near-ties, so that rounding cannot choose between them.
-    best = ends[np.argmax(objectives <= objectives.min() + 1e-9 * abs(objectives.min()))]
-    _check_identified(problem, best.coef)
+    tied = objectives <= objectives.min() + _TIE * abs(objectives.min())
+    best = ends[np.argmax(tied)]  # the first, so that rounding cannot choose between them
+    _require_overlap(problem, best.coef)
     if not best.violation <= options.tol:
         message = (
             f"The fit stopped after {best.n_iter} steps with a violation of "
@@ -271,24 +293,32 @@ def fit_bounded(options: Options, X: Any, y: Any, sample_weight: Any) -> dict[st
     require_applicable(options)
     require_aligned(X=X, y=y, sample_weight=sample_weight)
     X, factors = check_columns(X, options.penalty_factor)
-    (n, p), intercept = X.shape, options.has_intercept
+    n, p = X.shape
+    intercept = options.has_intercept
     labelled = options.loss == "logistic" and y is not None
     y = _labels(y, n) if labelled else check_vector(y, "y", n)
     weights = check_weights(sample_weight, n)
     if not weights.all():  # a row without weight must not overflow the loss
-        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        kept = weights > 0
+        X = X[kept]
+        y = y[kept]
+        weights = weights[kept]
     weights = weights / weights.sum()
     y, learnt = _response(options, X, y, weights)
     loss = options.get_loss(learnt.get("bandwidth_"))
-    level = weighted_quantile(y, weights, 0.5) if intercept and loss.of_residual else 0.0
+    _require_identified(options, X, y, factors)
+    location = weighted_quantile(y, weights, 0.5) if intercept and loss.of_residual else 0.0
     X, centre, scale = make_design(X, weights, intercept, options.standardize)
-    thresholds = np.append(options.alpha * factors, [0.0] * intercept)
-    penalty = Penalty(thresholds, float(options.radius), options.domain == "box", intercept)
-    best, objectives = _best_solution(options, Problem(X, y - level, weights, loss, penalty))
-    coef = best.coef[:p] / scale + 0.0
+    l1_weights = np.append(options.alpha * factors, [0.0] * intercept)
+    penalty = BoundedPenalty(
+        l1_weights, float(options.radius), options.domain == "box", intercept
+    )
+    problem = BoundedProblem(X, y - location, weights, loss, penalty)
+    best, objectives = _best_solution(options, problem)
+    coef = best.coef[:p] / scale + 0.0  # adding zero turns -0.0 into 0.0
     return learnt | {
         "coef_": coef,
-        "intercept_": float(level + best.coef[p:].sum() - centre @ coef),
+        "intercept_": float(location + best.coef[p:].sum() - centre @ coef),
         "objective_": best.objective,
         "start_objectives_": objectives,
         "kkt_violation_": best.violation,

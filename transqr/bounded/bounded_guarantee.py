@@ -7,7 +7,6 @@ __all__ = ['Premises', 'find_guarantee']
 
 # %% ../../nbs/bounded/05_bounded_guarantee.ipynb #e6d731a5
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ from .eigenvalue import certified_eigenvalue
 from .tail_bounds import Geometry
 from ..guarantee import Constants, Guarantee
 from ..losses import Loss
-from ..settings import require
+from ..settings import require, require_count
 from ..vectors import check_vector
 
 # %% ../../nbs/bounded/05_bounded_guarantee.ipynb #f324631a
@@ -36,34 +35,41 @@ class Premises:
 
     sparsity: int
     noise: Any
-    level: float
+    significance: float
     cone: float
 
     def __post_init__(self) -> None:
-        counted = isinstance(self.sparsity, Integral) and self.sparsity > 0
-        require(counted, "sparsity", "a positive integer", self.sparsity)
-        require(between(self.level, 0, 1), "level", "a number in (0, 1)", self.level)
+        require_count("sparsity", self.sparsity)
+        require(
+            between(self.significance, 0, 1), "level", "a number in (0, 1)", self.significance
+        )
         require(between(self.cone, 1), "cone", "a number above 1", self.cone)
 
 
+_ERROR_QUANTILES = 4000  # stand for the errors' law, out to its 1 / 8000 tails
+
+
 def _constants(
-    options: Options, given: Premises, geometry: Geometry, reach: float
+    options: Options, given: Premises, geometry: Geometry, index_bound: float
 ) -> Constants:
-    noise, level = given.noise, given.level
+    noise = given.noise
+    significance = given.significance
     if options.loss == "logistic":
-        return theorem.logistic_constants(geometry, reach, level)
+        return theorem.logistic_constants(geometry, index_bound, significance)
     if options.loss == "poisson":
-        return theorem.poisson_constants(geometry, reach, level)
+        return theorem.poisson_constants(geometry, index_bound, significance)
     if options.loss == "squared":
         require(between(noise, 0), "noise", "the errors' standard deviation", noise)
-        return theorem.link_constants(options.get_link(), noise, geometry, reach, level)
+        return theorem.link_constants(
+            options.get_link(), noise, geometry, index_bound, significance
+        )
     loss = options.get_loss(options.bandwidth)
     if options.loss == "quantile":
         law = stats.norm(scale=noise) if between(noise, 0) else noise
         require(hasattr(law, "ppf"), "noise", "a standard deviation or a distribution", noise)
-        errors = law.ppf((np.arange(4000) + 0.5) / 4000)
-        loss = replace(loss, growth=theorem.residual_growth(loss, errors, reach))
-    return theorem.declared_constants(loss, geometry, level)
+        errors = law.ppf((np.arange(_ERROR_QUANTILES) + 0.5) / _ERROR_QUANTILES)
+        loss = replace(loss, growth=theorem.residual_growth(loss, errors, index_bound))
+    return theorem.declared_constants(loss, geometry, significance)
 
 # %% ../../nbs/bounded/05_bounded_guarantee.ipynb #3a0e4130
 def _outside(reason: str) -> Guarantee:
@@ -74,7 +80,8 @@ def find_guarantee(options: Options, X: Any, y: Any, given: Premises) -> Guarant
     """The result of `BoundedLasso.guarantee`."""
     require_applicable(options)
     X, factors = check_columns(X, options.penalty_factor)
-    n, loss = X.shape[0], options.loss
+    n = X.shape[0]
+    loss = options.loss
     automatic = options.fit_intercept == "auto"
     if (options.has_intercept and not automatic) or not factors.all():
         return _outside(
@@ -83,15 +90,15 @@ def find_guarantee(options: Options, X: Any, y: Any, given: Premises) -> Guarant
     if loss == "quantile" and options.bandwidth == "auto":
         return _outside("The theorem needs a bandwidth that is fixed before y is seen.")
     X, _, scale = make_design(X, np.full(n, 1 / n), False, options.standardize)
-    geometry, reach = theorem.measure(X, factors, options.radius, options.domain == "box")
-    testable = y is not None and reach < np.inf
+    geometry, index_bound = theorem.measure(X, factors, options.radius, options.domain == "box")
+    testable = y is not None and index_bound < np.inf
     if (
         isinstance(loss, Loss)
         and testable
-        and theorem.refutes(loss, check_vector(y, "y", n), reach)
+        and theorem.refutes(loss, check_vector(y, "y", n), index_bound)
     ):
         return _outside("The loss breaks its declared slope_bound or slope_lipschitz.")
-    constants = _constants(options, given, geometry, reach)
+    constants = _constants(options, given, geometry, index_bound)
     kappa = certified_eigenvalue(divide_columns(X, factors), 2 * given.sparsity, given.cone)
     error = theorem.error_bound(constants, geometry, kappa, given.sparsity, given.cone)
     failures = theorem.failed_conditions(constants, kappa)

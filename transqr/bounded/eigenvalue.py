@@ -12,9 +12,13 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .._core.jit import Floats
-from .proximal import Penalty, prox
+from .proximal import BoundedPenalty, prox
 
 # %% ../../nbs/bounded/03_eigenvalue.ipynb #3552e283
+_BLOCK_CELLS = 2**20  # of the Gram matrix at a time: no p-by-p array when p is large
+_ROUNDING = 1e-15  # of the largest eigenvalue, for each column: rounding certifies nothing
+
+
 def certified_eigenvalue(
     X: Any, sparsity: int, cone: float = 3.0, covariance: Floats | None = None
 ) -> float:
@@ -33,16 +37,18 @@ def certified_eigenvalue(
     1.0
     """
     n, p = X.shape
-    diagonal, coherence = np.empty(p), 0.0
-    for rows in gen_batches(p, max(1, 2**20 // p)):  # no p-by-p array when p is large
+    diagonal = np.empty(p)
+    coherence = 0.0
+    for rows in gen_batches(p, max(1, _BLOCK_CELLS // p)):
         block = _gram(X, rows)
         own = np.arange(len(block)), np.arange(p)[rows]
-        diagonal[rows], block[own] = block[own], 0
+        diagonal[rows] = block[own]
+        block[own] = 0
         coherence = max(coherence, np.abs(block).max())
     bounds = [0.0, diagonal.min() - (1 + 2 * cone) * sparsity * coherence]
     if p <= n:
         spectrum = np.linalg.eigvalsh(_gram(X))
-        bounds.append(spectrum[0] - p * 1e-15 * spectrum[-1])  # rounding certifies nothing
+        bounds.append(spectrum[0] - p * _ROUNDING * spectrum[-1])
     if covariance is not None:
         gap = np.abs(_gram(X) - covariance).max()
         bounds.append(np.linalg.eigvalsh(covariance)[0] - (1 + cone) ** 2 * sparsity * gap)
@@ -54,6 +60,14 @@ def _gram(X: Any, rows: slice = slice(None)) -> Floats:
     return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
 
 # %% ../../nbs/bounded/03_eigenvalue.ipynb #d56d9fa0
+# Any schedule gives a valid bound; a longer one may give a lower one.
+_STEPS = 200
+_HEAD_ONLY = range(
+    130, _STEPS - 1
+)  # the last step rescales all of v, so that it ends in the cone
+_STEP_SIZE = 0.9  # over the largest eigenvalue of X.T @ X, so that no step overshoots
+
+
 class Witness(NamedTuple):
     """A `direction` (p,) in the cone, and the upper bound on kappa that it proves."""
 
@@ -75,11 +89,14 @@ def searched_eigenvalue(
     0.0
     """
     n, p = X.shape
-    rng, step = np.random.default_rng(random_state), 0.9 / (np.linalg.norm(X, 2) ** 2 or 1.0)
+    rng = np.random.default_rng(random_state)
+    step = _STEP_SIZE / (np.linalg.norm(X, 2) ** 2 or 1.0)
     best = Witness(np.inf, np.zeros(p))
     for v in rng.normal(size=(n_starts, p)):
-        for count in range(200):
-            v = _into_cone(v - step * (X @ v) @ X, sparsity, cone, whole=not 130 <= count < 199)
+        for count in range(_STEPS):
+            v = _into_cone(
+                v - step * (X @ v) @ X, sparsity, cone, whole=count not in _HEAD_ONLY
+            )
         value = float(np.linalg.norm(X @ v) / np.sqrt(n))
         best = min(best, Witness(value, v), key=lambda witness: witness.value)
     return best
@@ -88,8 +105,9 @@ def searched_eigenvalue(
 def _into_cone(v: Floats, sparsity: int, cone: float, whole: bool) -> Floats:
     """A nearby point of the cone, scaled so that its head has unit length."""
     order = np.argsort(-np.abs(v))
-    head, tail = order[:sparsity], order[sparsity:]
+    head = order[:sparsity]
+    tail = order[sparsity:]
     v[order if whole else head] /= np.linalg.norm(v[head])
-    ball = Penalty(np.zeros(tail.size), cone * float(np.abs(v[head]).sum()))
+    ball = BoundedPenalty(np.zeros(tail.size), cone * float(np.abs(v[head]).sum()))
     v[tail] = prox(v[tail], np.ones(tail.size), ball)
     return v

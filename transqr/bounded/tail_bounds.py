@@ -52,8 +52,8 @@ def _terms(smoothness: Smoothness, geometry: Geometry) -> tuple[float, float, fl
     return complexity, size * norm, 8 * size
 
 # %% ../../nbs/bounded/02_tail_bounds.ipynb #0096cf25
-def remainder_bound(smoothness: Smoothness, geometry: Geometry, level: float) -> float:
-    """Theorem 2.1: what the scaled remainder exceeds with probability at most `level`.
+def remainder_bound(smoothness: Smoothness, geometry: Geometry, significance: float) -> float:
+    """Theorem 2.1: what the scaled remainder exceeds with probability at most `significance`.
 
     Examples
     --------
@@ -61,22 +61,22 @@ def remainder_bound(smoothness: Smoothness, geometry: Geometry, level: float) ->
     119.4
     """
     a, b, c = _terms(smoothness, geometry)
-    tail = log(geometry.n_columns**smoothness.order / level)
+    tail = log(geometry.n_columns**smoothness.order / significance)
     return a * sqrt(2 * log(2 * geometry.n_columns)) + b * sqrt(2 * tail) + c * tail
 
 
-def score_bound(slope_bound: float, geometry: Geometry, level: float) -> float:
-    """Corollary 2.2: what the linear term exceeds with probability at most `level`.
+def score_bound(slope_bound: float, geometry: Geometry, significance: float) -> float:
+    """Corollary 2.2: what the linear term exceeds with probability at most `significance`.
 
     Examples
     --------
     >>> round(score_bound(1.0, Geometry(100, 5, 10.0, 2.0), 0.05), 1)
     32.6
     """
-    return slope_bound * sqrt(2 * geometry.n_rows * log(2 * geometry.n_columns / level))
+    return slope_bound * sqrt(2 * geometry.n_rows * log(2 * geometry.n_columns / significance))
 
 
-def lipschitz_bound(smoothness: Smoothness, geometry: Geometry, level: float) -> float:
+def lipschitz_bound(smoothness: Smoothness, geometry: Geometry, significance: float) -> float:
     """Corollary 2.2: M, for a `smoothness` of order 1.
 
     Examples
@@ -84,8 +84,8 @@ def lipschitz_bound(smoothness: Smoothness, geometry: Geometry, level: float) ->
     >>> round(lipschitz_bound(Smoothness(1.0, 0.5), Geometry(100, 5, 10.0, 2.0), 0.1), 1)
     152.0
     """
-    linear = score_bound(smoothness.bound, geometry, level / 2)
-    return remainder_bound(smoothness, geometry, level / 2) + linear
+    linear = score_bound(smoothness.bound, geometry, significance / 2)
+    return remainder_bound(smoothness, geometry, significance / 2) + linear
 
 # %% ../../nbs/bounded/02_tail_bounds.ipynb #16a494fd
 def gaussian_maximum_bound(n_columns: int) -> float:
@@ -99,7 +99,9 @@ def gaussian_maximum_bound(n_columns: int) -> float:
     return 2 * sqrt(log(2 * n_columns))
 
 
-def gaussian_remainder_bound(link: Smoothness, geometry: Geometry, level: float) -> float:
+def gaussian_remainder_bound(
+    link: Smoothness, geometry: Geometry, significance: float
+) -> float:
     """Theorem 2.3, in units of the noise's standard deviation.
 
     Examples
@@ -108,20 +110,22 @@ def gaussian_remainder_bound(link: Smoothness, geometry: Geometry, level: float)
     75.9
     """
     a, b, _ = _terms(link, geometry)
-    tail = log(geometry.n_columns**link.order / level)
+    tail = log(geometry.n_columns**link.order / significance)
     return a * gaussian_maximum_bound(geometry.n_columns) / 2 + b * sqrt(2 * tail)
 
 
-def gaussian_lipschitz_bound(link: Smoothness, geometry: Geometry, level: float) -> float:
+def gaussian_lipschitz_bound(
+    link: Smoothness, geometry: Geometry, significance: float
+) -> float:
     """Corollary 2.4: M, in units of the noise's standard deviation.
 
-    A linear link has no remainder, so its linear term gets the whole `level`.
+    A linear link has no remainder, so its linear term gets the whole `significance`.
 
     Examples
     --------
     >>> round(gaussian_lipschitz_bound(Smoothness(1.0, 0.0), Geometry(100, 5, 10.0, 2.0), 0.05), 1)
     30.3
     """
-    share = level / 2 if link.lipschitz else level
-    linear = link.bound * geometry.column_norm * sqrt(2 * log(geometry.n_columns / share))
-    return gaussian_remainder_bound(link, geometry, share) + linear
+    per_term = significance / 2 if link.lipschitz else significance
+    linear = link.bound * geometry.column_norm * sqrt(2 * log(geometry.n_columns / per_term))
+    return gaussian_remainder_bound(link, geometry, per_term) + linear

@@ -19,6 +19,9 @@ from ..settings import require
 from ..style import BLUE, GREY
 
 # %% ../../nbs/plotting/03_comparison.ipynb #8af49e7f
+_UPPER_TAIL = 0.975  # the upper end of a two-sided 95% interval
+
+
 def plot_comparison(
     table: pd.DataFrame, *, quantile: float | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -39,16 +42,17 @@ def plot_comparison(
     """
     require_table(table, "gain", "compare_transfer")
     table = rows_at(table, quantile)
-    ax, rows = make_axes(ax, 2 * len(table)), np.arange(len(table))
+    ax = make_axes(ax, 2 * len(table))
+    rows = np.arange(len(table))
     losses = table["held_out_loss"].to_numpy()
-    alone = losses[0] + table["gain"].iloc[0]
-    half_width = stats.t.ppf(0.975, table["rows"] - 1) * table["gain_std_err"]
+    target_only = losses[0] + table["gain"].iloc[0]
+    half_width = stats.t.ppf(_UPPER_TAIL, table["rows"] - 1) * table["gain_std_err"]
     colors = [GREY if name in BASELINES else BLUE for name in table.index]
-    ax.axvline(alone, color=GREY, linewidth=0.8, linestyle="--")
+    ax.axvline(target_only, color=GREY, linewidth=0.8, linestyle="--")
     ax.hlines(rows, losses - half_width, losses + half_width, colors, linewidth=1.2)
     ax.scatter(losses, rows, color=colors, zorder=3)
     for row, (gain, coverage) in enumerate(zip(table["gain"], table["coverage"])):
-        change = f"{-gain / alone:+z.0%} loss, " if gain and alone else ""
+        change = f"{-gain / target_only:+z.0%} loss, " if gain and target_only else ""
         note = f"{change}covers {coverage:.0%}".replace("-", "\N{MINUS SIGN}")
         ax.text(
             1.02,
@@ -84,12 +88,13 @@ def plot_calibration(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     require_table(table, "gain", "compare_transfer")
     wanted = "from compare_transfer with a sequence of quantiles"
     require("quantile" in table.index.names, "table", wanted, table.index.tolist())
-    coverage = table.pivot_table("coverage", "method", "quantile", sort=False).sort_index(
-        axis=1
-    )
-    ax, quantiles, n = make_axes(ax), coverage.columns.to_numpy(float), table["rows"].iloc[0]
+    coverage = table.pivot_table("coverage", "method", "quantile", sort=False)
+    coverage = coverage.sort_index(axis=1)
+    quantiles = coverage.columns.to_numpy(float)
+    n = table["rows"].iloc[0]
+    ax = make_axes(ax)
     fine = np.linspace(max(quantiles[0] - 0.03, 0), min(quantiles[-1] + 0.03, 1), 100)
-    half_width = stats.norm.ppf(0.975) * np.sqrt(fine * (1 - fine) / n)
+    half_width = stats.norm.ppf(_UPPER_TAIL) * np.sqrt(fine * (1 - fine) / n)
     ax.fill_between(
         fine, -half_width, half_width, color="#EEEEEE", label=f"chance, with {n} rows (95%)"
     )

@@ -46,15 +46,21 @@ def find_column(feature: Any, names: list[Any]) -> int:
 
 def largest(sizes: Floats, top: int) -> Indices:
     require(isinstance(top, Integral) and top > 0, "top", "a positive integer", top)
-    return np.argsort(-sizes, kind="stable")[: min(top, np.count_nonzero(sizes))]
+    count = min(top, np.count_nonzero(sizes))
+    return np.argsort(-sizes, kind="stable")[:count]
 
 # %% ../../nbs/plotting/02_inputs.ipynb #7fc20eef
+_SAME_QUANTILE = 1e-9  # so that 0.3 finds a quantile computed as 0.1 + 0.2
+
+
 def _quantile_index(quantiles: Sequence[float], quantile: float | None) -> int:
     """Which of several quantiles to draw; a single one need not be named."""
     if quantile is None and len(quantiles) == 1:
         return 0
     close = [
-        k for k, level in enumerate(quantiles) if quantile and abs(level - quantile) < 1e-9
+        k
+        for k, known in enumerate(quantiles)
+        if quantile and abs(known - quantile) < _SAME_QUANTILE
     ]
     require(close, "quantile", f"one of {list(quantiles)}", quantile)
     return close[0]
@@ -67,7 +73,8 @@ def require_fitted(model: Any, kind: type[LinearQuantileModel]) -> None:
 
 def attribute_at(model: TransferQuantileRegressor, name: str, quantile: float | None) -> Any:
     require_fitted(model, TransferQuantileRegressor)
-    k, value = _quantile_index(model.quantiles_.tolist(), quantile), getattr(model, name)
+    k = _quantile_index(model.quantiles_.tolist(), quantile)
+    value = getattr(model, name)
     return value if model.coef_.ndim == 1 else value[k]
 
 
@@ -81,6 +88,5 @@ def rows_at(table: pd.DataFrame, quantile: float | None) -> pd.DataFrame:
         require(quantile is None, "quantile", "left out for a table of one quantile", quantile)
         return table
     quantiles = table.index.unique("quantile").tolist()
-    return pd.DataFrame(
-        table.xs(quantiles[_quantile_index(quantiles, quantile)], level="quantile")
-    )
+    chosen = quantiles[_quantile_index(quantiles, quantile)]
+    return pd.DataFrame(table.xs(chosen, level="quantile"))

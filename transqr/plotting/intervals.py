@@ -28,15 +28,18 @@ from ..settings import require
 from ..style import BLUE, GREY
 
 # %% ../../nbs/plotting/06_intervals.ipynb #bf8da67a
-def _cut_off(ax: Axes, ends: Floats, rows: Indices, clear: Masks) -> None:
+_MAX_EXTENT = 5  # times the median interval's, which so keeps a fifth of the axis
+
+
+def _cut_off(ax: Axes, ends: Floats, rows: Indices, significant: Masks) -> None:
     """Keep one vast interval from flattening the rest: an arrow marks where it leaves."""
-    half_width = np.abs(ends).max(axis=0)
-    edge = max(5 * np.median(half_width), half_width[clear].max(initial=0))
+    extents = np.abs(ends).max(axis=0)
+    edge = max(_MAX_EXTENT * np.median(extents), extents[significant].max(initial=0))
     for side, outside, marker in ((-1, ends[0] < -edge, "<"), (1, ends[1] > edge, ">")):
         if outside.any():
             tips = np.full(outside.sum(), side * edge), rows[outside]
             ax.plot(*tips, marker, color=GREY, markersize=4, clip_on=False)
-    if half_width.max() > edge:
+    if extents.max() > edge:
         ax.set_xlim(max(ends.min() - edge / 20, -edge), min(ends.max() + edge / 20, edge))
 
 
@@ -71,16 +74,19 @@ def plot_intervals(
     require(0 < significance < 1, "significance", "between 0 and 1", significance)
     table = rows_at(table, quantile)
     p_values = table["p_value"].fillna(1).to_numpy()
-    shown = table.iloc[np.sort(largest(1 - np.log(p_values + 1e-300), top))]
+    evidence = 1 - np.log(p_values + 1e-300)  # positive and finite, for p-values of 1 and 0 too
+    shown = table.iloc[np.sort(largest(evidence, top))]
     low, middle, high = shown[["lower", "estimate", "upper"]].to_numpy(float).T
-    known, scale = np.isfinite(low) & np.isfinite(high), np.ones(len(shown))
+    known = np.isfinite(low) & np.isfinite(high)
+    scale = np.ones(len(shown))
     if X is not None:
         names, sds = names_and_sds(X)
         scale = sds[[find_column(feature, names) for feature in shown.index]]
-    ax, rows = make_axes(ax, len(shown)), np.arange(len(shown))
+    ax = make_axes(ax, len(shown))
+    rows = np.arange(len(shown))
     ax.axvline(0, color=GREY, linewidth=0.8)
-    clear = (shown["p_adjusted"] < significance).to_numpy()
-    kinds = (clear, BLUE, BLUE, "<"), (~clear, GREY, "white", "≥")
+    significant = (shown["p_adjusted"] < significance).to_numpy()
+    kinds = (significant, BLUE, BLUE, "<"), (~significant, GREY, "white", "≥")
     for chosen, color, fill, sign in kinds:
         if (k := np.flatnonzero(chosen & known)).size:
             ax.hlines(k, low[k] * scale[k], high[k] * scale[k], color, linewidth=1.2)
@@ -101,6 +107,8 @@ def plot_intervals(
     ax.set_xlabel("change in y per unit of the feature" if X is None else PER_SD)
     ax.set_ylabel("feature" if len(shown) == len(table) else f"feature ({top} of {len(table)})")
     if known.any():
-        _cut_off(ax, np.array([low, high])[:, known] * scale[known], rows[known], clear[known])
+        _cut_off(
+            ax, np.array([low, high])[:, known] * scale[known], rows[known], significant[known]
+        )
         add_legend(ax)
     return ax

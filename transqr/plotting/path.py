@@ -35,7 +35,9 @@ def _draw_curve(ax: Axes, curve: dict[str, Floats]) -> Axes:
     ax.spines["left"].set_bounds(low, high)
     ax.set_ylabel("change in y per SD", y=0.31)
     top = ax.inset_axes((0, 0.7, 1, 0.3), sharex=ax)
-    alphas, loss, error = curve["alpha"], curve["mean_loss"], curve["std_err"]
+    alphas = curve["alpha"]
+    loss = curve["mean_loss"]
+    error = curve["std_err"]
     top.fill_between(alphas, loss - error, loss + error, color="#EEEEEE")
     top.plot(alphas, loss, color="black", linewidth=1.2)
     top.spines[["top", "right", "bottom"]].set_visible(False)
@@ -72,14 +74,18 @@ def plot_path(
     require_fitted(model, SmoothedQuantileRegressor)
     require(model.coef_.ndim == 1, "the model's quantile", "one number", model.quantile)
     require(model.cv_results_, "the model's alpha", "cross-validated", model.alpha)
-    curve = {k: v[model.cv_results_["alpha"] > 0] for k, v in model.cv_results_.items()}
+    positive = model.cv_results_["alpha"] > 0  # the axis is logarithmic
+    curve = {name: values[positive] for name, values in model.cv_results_.items()}
     options = {k: v for k, v in model.get_params().items() if k not in ("alpha", "cv")}
     options |= {"alphas": curve["alpha"], "bandwidth": model.bandwidth_}
     names, sds = names_and_sds(X, model)
     if model._codes.values:
-        X = model._codes.replace_in(check_matrix(X)).columns(np.arange(len(names))).T
-    lines = (sqr_path(X, y, sample_weight=sample_weight, **options).coefs * sds).T
-    ax, shown = make_axes(ax), largest(np.abs(model.coef_) * sds, top)
+        mended = model._codes.replace_in(check_matrix(X))
+        X = mended.columns(np.arange(len(names))).T
+    path = sqr_path(X, y, sample_weight=sample_weight, **options)
+    lines = (path.coefs * sds).T
+    ax = make_axes(ax)
+    shown = largest(np.abs(model.coef_) * sds, top)
     rest = np.setdiff1d(np.flatnonzero(lines.any(axis=1)), shown)
     ax.set_xscale("log")
     ax.plot(curve["alpha"], lines[rest].T, color=_FAINT, linewidth=0.6)

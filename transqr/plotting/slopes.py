@@ -52,14 +52,15 @@ def plot_coefficients(
     >>> plot_coefficients(model, X).get_yticklabels()[0].get_text()
     'x2'
     """
-    shared, contrast = (
-        attribute_at(model, name, quantile) for name in ("shared_coef_", "contrast_")
-    )
+    shared = attribute_at(model, "shared_coef_", quantile)
+    contrast = attribute_at(model, "contrast_", quantile)
     names, sds = names_and_sds(X, model)
     sizes = sds * np.maximum(np.abs(shared), np.abs(shared + contrast))
     shown = largest(sizes, top)
-    shared, contrast = (shared * sds)[shown], (contrast * sds)[shown]
-    ax, rows = make_axes(ax, shown.size), np.arange(shown.size)
+    shared = (shared * sds)[shown]
+    contrast = (contrast * sds)[shown]
+    ax = make_axes(ax, shown.size)
+    rows = np.arange(shown.size)
     ax.use_sticky_edges = False
     ax.barh(rows, shared, 0.7, color=SKY, label="shared")
     ax.barh(rows, contrast, 0.3, shared, color=RED, label="target's own")
@@ -101,7 +102,8 @@ def plot_quantiles(
     """
     require_fitted(model, LinearQuantileModel)
     require(model.quantiles_.size > 1, "the model's quantile", "a sequence", model.quantile)
-    (names, sds), order = names_and_sds(X, model), np.argsort(model.quantiles_)
+    names, sds = names_and_sds(X, model)
+    order = np.argsort(model.quantiles_)
     lines = (model.coef_[order] * sds).T
     shown = largest(np.abs(lines).max(axis=1), top).tolist()
     if features is not None:

@@ -11,12 +11,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .axes import add_legend, make_axes, short_label, small_font
+from .axes import add_legend, make_axes, short_label, size_in_points, small_font
 from .inputs import attribute_at
 from ..style import BLUE, GREEN, GREY, ORANGE
 from ..transfer_regressor import TransferQuantileRegressor
 
 # %% ../../nbs/plotting/04_sources.ipynb #51ca0f2f
+_LOG_RANGE = 10  # losses that span more than this factor get a logarithmic axis
+_MIN_FONT = 5  # in points; sources with less room each are numbered, not named
+
+
 def plot_sources(
     model: TransferQuantileRegressor, *, quantile: float | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -38,14 +42,16 @@ def plot_sources(
     >>> plot_sources(model).get_xlabel()
     'source'
     """
-    report = attribute_at(model, "source_report_", quantile).sort_values(
-        "held_out_loss", kind="stable"
-    )
+    report = attribute_at(model, "source_report_", quantile)
+    report = report.sort_values("held_out_loss", kind="stable")
     if report["held_out_loss"].isna().all():
         raise ValueError("This model judged no sources. Fit one that has sources='detect'.")
-    ax, ranks = make_axes(ax), np.arange(1, len(report) + 1)
-    losses, used = report["held_out_loss"].to_numpy(), report["used"].to_numpy()
-    size, passed = float(np.clip(1000 / len(report), 4, 30)), losses <= report["threshold"]
+    ax = make_axes(ax)
+    ranks = np.arange(1, len(report) + 1)
+    losses = report["held_out_loss"].to_numpy()
+    used = report["used"].to_numpy()
+    size = float(np.clip(1000 / len(report), 4, 30))
+    passed = losses <= report["threshold"]
     kinds = {
         "pooled": (used & passed, BLUE, "o"),
         "used, with slopes of its own": (used & ~passed, GREEN, "^"),
@@ -57,11 +63,12 @@ def plot_sources(
             ax.scatter(ranks[chosen], losses[chosen], size, color, marker=marker, label=label)
     line: dict[str, Any] = {"color": GREY, "linestyle": "--", "label": "threshold"}
     ax.stairs(report["threshold"], np.arange(len(report) + 1) + 0.5, baseline=None, **line)
-    if losses[0] > 0 and np.nanmax(losses) > 10 * losses[0]:
+    if losses[0] > 0 and np.nanmax(losses) > _LOG_RANGE * losses[0]:
         ax.set_yscale("log")
-    room = ax.bbox.width * 72 / ax.figure.dpi / len(report)
+    width, _ = size_in_points(ax)
+    room = width / len(report)
     labels = [short_label(label) for label in report.index]
-    if named := room >= 5:  # points for each name
+    if named := room >= _MIN_FONT:
         upright = 0.85 * small_font(ax) * max(map(len, labels)) < room
         ax.set_xticks(
             ranks, labels, rotation=0 if upright else 90, size=min(room, small_font(ax))

@@ -35,8 +35,13 @@ def quantile_smoothness(
     if order not in (0, 1, 2):
         raise ValueError(f"order must be 0, 1 or 2; got {order!r}.")
     peak = float(smoothed_loss(0.0, quantile, bandwidth, kernel, derivative=2))
-    limits = np.inf, max(quantile, 1 - quantile), peak, _KERNEL_SLOPES[kernel] / bandwidth**2
-    return Smoothness(limits[order], float(limits[order + 1]), order)
+    derivative_bounds = (
+        np.inf,
+        max(quantile, 1 - quantile),
+        peak,
+        _KERNEL_SLOPES[kernel] / bandwidth**2,
+    )
+    return Smoothness(derivative_bounds[order], float(derivative_bounds[order + 1]), order)
 
 
 def check_smoothness() -> Check:
@@ -58,7 +63,10 @@ def check_bridge(random_state: int = 0) -> Check:
     """The lower quartile's fit at the theorem's penalty, up to ten billion rows."""
     rng, sizes = np.random.default_rng(random_state), [10**k for k in range(2, 11)]
     loss, errors = smoothed_quantile(0.25, 1.0), normal_atoms(16) - stats.norm.ppf(0.25)
-    truth, growth = np.array([0.0, 0.5, 0.0]), theorem.residual_growth(loss, errors, reach=1)
+    truth, growth = (
+        np.array([0.0, 0.5, 0.0]),
+        theorem.residual_growth(loss, errors, index_bound=1),
+    )
     theta = truth + theorem.best_constant(loss, errors) * np.eye(3)[0]
     X = PATTERNS.repeat(16, axis=0)
     y, coefs, bounds = X @ truth + np.tile(errors, 4), [], []
@@ -71,6 +79,6 @@ def check_bridge(random_state: int = 0) -> Check:
             theorem.error_bound(Constants(lipschitz, growth), geometry, 1.0, sparsity=2)
         )
     to_theta, to_truth = (np.linalg.norm(np.array(coefs) - v, axis=2) for v in (theta, truth))
-    claim = Bound("Euclidean error", "rows N", sizes, to_theta, bounds, level=0.05)
+    claim = Bound("Euclidean error", "rows N", sizes, to_theta, bounds, significance=0.05)
     control = claim._replace(observed=to_truth, flaw="intercept not shifted")
     return Check("Bridge, error bound", [claim, control])

@@ -72,8 +72,8 @@ def _repeat(draw: Callable[[int], Sequence[float]], sizes: list[int], times: int
 
 
 def _tail_claim(seen: Floats, floor: float) -> Bound:
-    level = 1 / (10 * _SIZES[0])
-    return Bound("curvature", "rows n", _SIZES, seen, floor, level, lower=True)
+    significance = 1 / (10 * _SIZES[0])
+    return Bound("curvature", "rows n", _SIZES, seen, floor, significance, lower=True)
 
 
 def check_proposition_3_1(random_state: int = 0) -> Check:

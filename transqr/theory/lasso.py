@@ -37,18 +37,18 @@ def check_restricted_eigenvalue(random_state: int = 0) -> Check:
 # %% ../../nbs/theory/08_lasso.ipynb #263ee98d
 def check_example_3_1() -> Check:
     """The least divergence per squared step, on a grid, for the logistic and Poisson models."""
-    reaches, unused = np.linspace(0.5, 4, 8), Geometry(1, 1, 1.0, 1.0)
+    index_bounds, unused = np.linspace(0.5, 4, 8), Geometry(1, 1, 1.0, 1.0)
     evidence = []
     for name, loss, constants in (
         ("logistic", LOGISTIC, theorem.logistic_constants),
         ("Poisson", POISSON, theorem.poisson_constants),
     ):
         pairs = np.linspace(-1, 1, 101)[np.argwhere(~np.eye(101, dtype=bool))]
-        t, s = pairs.T[:, None] * reaches[:, None]
+        t, s = pairs.T[:, None] * index_bounds[:, None]
         mean = loss.prediction(t)  # the loss is linear in y
         ratios = (loss.value(s, mean) - loss.value(t, mean)) / (t - s) ** 2
-        growth = np.array([constants(unused, a, 0.05).growth for a in reaches])
-        claim = Bound(name, "reach a", reaches, ratios, growth, lower=True)
+        growth = np.array([constants(unused, a, 0.05).growth for a in index_bounds])
+        claim = Bound(name, "index bound a", index_bounds, ratios, growth, lower=True)
         evidence += [claim, claim._replace(bound=2 * growth, flaw="inf I")]
     return Check("Chi, Example 3.1", list(evidence))
 
@@ -67,11 +67,11 @@ def _models(rng: np.random.Generator, index: Floats, geometry: Geometry) -> list
     labels = np.where(rng.random(noise.shape) < chance, 1.0, 0.0)
     linear = score_bound(0.5, geometry, 0.05)
     tanh, median = least_squares(LINKS["tanh"]), smoothed_quantile(0.5, 0.5)
-    logistic = theorem.logistic_constants(geometry, _REACH, 0.05)
+    logistic = theorem.logistic_constants(geometry, _INDEX_BOUND, 0.05)
     bent = Constants(
-        linear, theorem.link_constants(LINKS["tanh"], 0.5, geometry, _REACH, 0.05).growth
+        linear, theorem.link_constants(LINKS["tanh"], 0.5, geometry, _INDEX_BOUND, 0.05).growth
     )
-    robust = Constants(linear, theorem.residual_growth(median, normal_atoms(500), _REACH))
+    robust = Constants(linear, theorem.residual_growth(median, normal_atoms(500), _INDEX_BOUND))
     return [
         _Model(LOGISTIC, LOGISTIC, logistic, chance, labels),
         _Model(tanh, tanh, bent, np.tanh(index), np.tanh(index) + noise / 2),
@@ -79,13 +79,13 @@ def _models(rng: np.random.Generator, index: Floats, geometry: Geometry) -> list
     ]
 
 
-_ENTRY, _REACH = 0.01, 1.5
+_ENTRY, _INDEX_BOUND = 0.01, 1.5
 _THETA = np.array([0.5, -0.3] + [0.0] * 18) / _ENTRY
 
 
 def _outcome(model: _Model, X: Floats, y: Floats, alpha: float) -> tuple[float, float, float]:
     """The fluctuation over M, then the l1 ratio and the error (NaN if the premise fails)."""
-    lasso = BoundedLasso(model.loss, alpha=alpha, radius=_REACH / _ENTRY, n_starts=1)
+    lasso = BoundedLasso(model.loss, alpha=alpha, radius=_INDEX_BOUND / _ENTRY, n_starts=1)
     coef = lasso.fit(X, y).coef_
     rise, mean_rise = (
         (loss.value(X @ coef, response) - loss.value(X @ _THETA, response)).sum()
@@ -105,7 +105,7 @@ def check_theorem_3_1(random_state: int = 0) -> Check:
     right, printed, bounds = [], [], []
     for n in sizes:
         X = _ENTRY * signs(rng, n, 20)
-        geometry, _ = theorem.measure(X, np.ones(20), _REACH / _ENTRY, box=False)
+        geometry, _ = theorem.measure(X, np.ones(20), _INDEX_BOUND / _ENTRY, box=False)
         for model in _models(rng, X @ _THETA, geometry):
             alpha = theorem.theorem_alpha(model.constants.lipschitz, geometry)
             right.append([_outcome(model, X, y, alpha) for y in model.responses])
@@ -114,7 +114,7 @@ def check_theorem_3_1(random_state: int = 0) -> Check:
             bounds.append(theorem.error_bound(model.constants, geometry, kappa, sparsity=2))
     fluctuations, ratios, errors = np.moveaxis(np.array(right), 2, 0)
     premise = Bound(
-        "premise: fluctuation over M", "rows N", sizes, fluctuations, 1.0, level=0.05
+        "premise: fluctuation over M", "rows N", sizes, fluctuations, 1.0, significance=0.05
     )
     cone = Bound("cone", "rows N", sizes, ratios, 4.0)
     control = cone._replace(observed=np.array(printed)[..., 1], flaw="printed λ")

@@ -78,13 +78,15 @@ def check_corollary_2_2(random_state: int = 0) -> Check:
     rng, smoothness = np.random.default_rng(random_state), quantile_smoothness(0.5, 0.5)
     bounds = [chi.lipschitz_bound(smoothness, Geometry(n, 5, n**0.5, 2), 0.05) for n in _ROWS]
     seen = _estimates(rng, smoothed_quantile(0.5, 0.5))
-    whole = Bound("coefficient", "rows N", _ROWS, seen, bounds, level=0.05)
+    whole = Bound("coefficient", "rows N", _ROWS, seen, bounds, significance=0.05)
 
     slopes = (smoothed_loss(rng.normal(size=(1000, n)), 0.5, 0.05, derivative=1) for n in _ROWS)
     seen = [np.abs(s @ signs(rng, n, 50)).max(axis=1) for s, n in zip(slopes, _ROWS)]
-    limit = np.array([chi.score_bound(0.5, Geometry(n, 50, n**0.5, 2), 0.05) for n in _ROWS])
-    linear = Bound("linear term", "rows N", _ROWS, seen, limit, level=0.05)
-    control = linear._replace(bound=limit / 2**0.5, flaw="over √2")
+    linear_bound = np.array(
+        [chi.score_bound(0.5, Geometry(n, 50, n**0.5, 2), 0.05) for n in _ROWS]
+    )
+    linear = Bound("linear term", "rows N", _ROWS, seen, linear_bound, significance=0.05)
+    control = linear._replace(bound=linear_bound / 2**0.5, flaw="over √2")
     return Check("Chi, Corollary 2.2", [whole, linear, control])
 
 # %% ../../nbs/theory/05_lipschitz.ipynb #8164324d
@@ -98,10 +100,10 @@ def check_corollary_2_4(random_state: int = 0) -> Check:
         return np.array([chi.gaussian_lipschitz_bound(link, g, 0.05) for g in designs])
 
     seen = _estimates(rng, least_squares(LINKS["tanh"]))
-    bent = Bound("tanh link", "rows N", _ROWS, seen, bounds("tanh", 5), level=0.05)
+    nonlinear = Bound("tanh link", "rows N", _ROWS, seen, bounds("tanh", 5), significance=0.05)
     seen = [np.abs(rng.normal(size=(1000, n)) @ signs(rng, n, 50)).max(axis=1) for n in _ROWS]
-    limit = bounds("identity", 50)
-    linear = Bound("linear link", "rows N", _ROWS, seen, limit, level=0.05)
-    shrunk = linear._replace(bound=limit / 2**0.5, flaw="over √2")
-    printed = linear._replace(bound=limit / _ROWS**0.5, flaw="printed M, weights d")
-    return Check("Chi, Corollary 2.4", [bent, linear, shrunk, printed])
+    linear_bound = bounds("identity", 50)
+    linear = Bound("linear link", "rows N", _ROWS, seen, linear_bound, significance=0.05)
+    shrunk = linear._replace(bound=linear_bound / 2**0.5, flaw="over √2")
+    printed = linear._replace(bound=linear_bound / _ROWS**0.5, flaw="printed M, weights d")
+    return Check("Chi, Corollary 2.4", [nonlinear, linear, shrunk, printed])

@@ -49,7 +49,7 @@ class Population(NamedTuple):
     def mean_hessian(self, start: Floats, end: Floats) -> Floats:
         """The check loss's Hessian, averaged over the segment from `start` to `end`."""
         t = np.linspace(0, 1, 65)
-        hessians = [self.derivatives(start + share * (end - start))[1] for share in t]
+        hessians = [self.derivatives(start + step * (end - start))[1] for step in t]
         return np.asarray(integrate.romb(hessians, dx=t[1], axis=0))
 
 
@@ -144,11 +144,11 @@ def check_lemma_a_3() -> Check:
     def biases(domains: list[Population], coef: Floats) -> Floats:
         covariance = np.asarray(sum(d.share * d.covariance for d in domains))
         moments = linalg.block_diag(np.eye(1), covariance)
-        pulls = np.array(
+        gradients = np.array(
             [sum(d.share * d.derivatives(coef, h)[0] for d in domains) for h in bandwidths]
         )
         return np.asarray(
-            np.sqrt((pulls.T * np.linalg.solve(moments, pulls.T)).sum(axis=0)) / bounds
+            np.sqrt((gradients.T * np.linalg.solve(moments, gradients.T)).sum(axis=0)) / bounds
         )
 
     same, apart = _domains(0.0, tau), _domains(0.5, tau)

@@ -189,10 +189,10 @@ def check_theorem_3_2(random_state: int = 0) -> Check:
 # %% ../../nbs/theory/13_rates.ipynb #a744f8bb
 def check_remark_3_1(random_state: int = 0) -> Check:
     """The target's own rates, and Algorithm 1's mean error over its own with 100 + 800 rows."""
-    rng, shares = np.random.default_rng(random_state), np.array([1 / 16, 1 / 8, 1 / 4])
+    rng, fractions = np.random.default_rng(random_state), np.array([1 / 16, 1 / 8, 1 / 4])
 
     def ratios(distance: float) -> Floats:
-        path = [Sizes(100, 800, distance * share * 5 * _unit(100)) for share in shares]
+        path = [Sizes(100, 800, distance * fraction * 5 * _unit(100)) for fraction in fractions]
         transfer, alone = _sweep(rng, path, ["l1", "target_only"], tuned=True)
         return np.asarray(transfer.mean(axis=2) / alone.mean(axis=2))
 
@@ -201,6 +201,6 @@ def check_remark_3_1(random_state: int = 0) -> Check:
     evidence = list[Bound | Rate](_claims("n_target", path, alone, rates))
     for norm, near, far in zip(["Σ", "l1"], ratios(1), ratios(16)):
         title = f"{norm} error ratio"
-        claim = Bound(title, "m over its limit", shares, near, 1.0)
+        claim = Bound(title, "m over its limit", fractions, near, 1.0)
         evidence += [claim, claim._replace(observed=far, flaw="16 times as far")]
     return Check("Transfer, Remark 3.1", evidence)

@@ -81,7 +81,7 @@ def check_theorem_2_1(random_state: int = 0) -> Check:
         bounds = [
             chi.remainder_bound(smoothness, Geometry(n, 3, n**0.5, 2), 0.05) for n in _SIZES
         ]
-        claim = Bound(f"order {m}", "rows N", _SIZES, seen, bounds, level=0.05)
+        claim = Bound(f"order {m}", "rows N", _SIZES, seen, bounds, significance=0.05)
         raw = [_suprema(c, left, m) for c in counts]
         rate = Rate(f"median, order {m}", "rows N", _SIZES, seen, np.sqrt(_SIZES))
         claims += [claim, rate]
@@ -93,15 +93,15 @@ def check_theorem_2_3(random_state: int = 0) -> Check:
     """The Taylor remainder of a tanh link under Gaussian noise, at orders 0, 1 and 2."""
     rng, evidence = np.random.default_rng(random_state), []
     centres, steps = PATTERNS @ _THETA[:, None], PATTERNS @ _MOVES.T
-    f, limits = np.tanh(centres), [1, 1, 4 / 27**0.5, 2]
+    f, derivative_bounds = np.tanh(centres), [1, 1, 4 / 27**0.5, 2]
     derivatives = [f, 1 - f**2, -2 * f * (1 - f**2)]
     for m in range(3):
         left = _remainder(np.tanh(centres + steps), derivatives[: m + 1], steps)
         seen = [_suprema(rng.normal(0, (n / 4) ** 0.5, (400, 4)), left, m) for n in _SIZES]
-        link = Smoothness(limits[m], limits[m + 1], m)
+        link = Smoothness(derivative_bounds[m], derivative_bounds[m + 1], m)
         bounds = [
             chi.gaussian_remainder_bound(link, Geometry(n, 3, n**0.5, 2), 0.05) for n in _SIZES
         ]
-        claim = Bound(f"order {m}", "rows N", _SIZES, seen, bounds, level=0.05)
+        claim = Bound(f"order {m}", "rows N", _SIZES, seen, bounds, significance=0.05)
         evidence += [claim, claim._replace(bound=bounds / np.sqrt(_SIZES), flaw="without √N")]
     return Check("Chi, Theorem 2.3", list(evidence))

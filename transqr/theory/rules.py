@@ -18,7 +18,7 @@ from ..style import BLUE, GREY, ORANGE, PURPLE, RED
 
 # %% ../../nbs/theory/01_rules.ipynb #d422f96d
 class Bound(NamedTuple):
-    """The claim that `observed` exceeds `bound` with probability at most `level`.
+    """The claim that `observed` exceeds `bound` with probability at most `significance`.
 
     Parameters
     ----------
@@ -28,7 +28,7 @@ class Bound(NamedTuple):
     observed : array-like of shape (k, draws), or (k,) if exact
         NaN marks a draw to which the claim does not apply.
     bound : array-like of shape (k,), or a number
-    level : float
+    significance : float
     lower : bool
         The bound is from below.
     flaw : str
@@ -46,7 +46,7 @@ class Bound(NamedTuple):
     settings: ArrayLike
     observed: ArrayLike
     bound: ArrayLike
-    level: float = 0.0
+    significance: float = 0.0
     lower: bool = False
     flaw: str = ""
 
@@ -55,13 +55,13 @@ class Bound(NamedTuple):
         draws, bound = _draws(self), self.curves()[1][:, None]
         gap = bound - draws if self.lower else draws - bound
         misses, counted = (gap > 1e-6 * bound).sum(axis=1), (~np.isnan(gap)).sum(axis=1)
-        allowed = stats.binom.ppf(0.999, counted, self.level)
+        allowed = stats.binom.ppf(0.999, counted, self.significance)
         return bool(counted.all() and (misses <= allowed).all())
 
     def curves(self) -> tuple[Floats, Floats]:
         """The quantile of the draws that the bound covers, and the bound, each (k,)."""
         seen = np.nanquantile(
-            _draws(self), self.level if self.lower else 1 - self.level, axis=1
+            _draws(self), self.significance if self.lower else 1 - self.significance, axis=1
         )
         return seen, np.broadcast_to(np.asarray(self.bound, dtype=float), seen.shape)
 

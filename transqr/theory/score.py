@@ -39,9 +39,9 @@ def gradient_noise_bound(
     variance: float | None = None,
     spread: float = 1.0,
     entry: float = 1.0,
-    level: float = 0.05,
+    significance: float = 0.05,
 ) -> float:
-    """Lemma A.2: what the centred gradient's largest entry exceeds with probability `level`.
+    """Lemma A.2: what the centred gradient's largest entry exceeds with probability `significance`.
 
     `variance` is V, by default the value that is always valid; `spread` is sigma and `entry` is B.
 
@@ -50,7 +50,7 @@ def gradient_noise_bound(
     >>> round(gradient_noise_bound(200, 500, quantile=0.5), 3)
     0.182
     """
-    t, largest = log(2 * n_columns / level), max(quantile, 1 - quantile)
+    t, largest = log(2 * n_columns / significance), max(quantile, 1 - quantile)
     variance = largest**2 if variance is None else variance
     return spread * sqrt(2 * variance * t / n_rows) + entry * largest * t / n_rows
 
@@ -58,32 +58,35 @@ def gradient_noise_bound(
 def check_lemma_a_2(random_state: int = 0) -> Check:
     """The gradient's largest entry, in four designs of 20 columns with 200 draws each."""
     rng, sizes, evidence = np.random.default_rng(random_state), [100, 400, 1600], []
-    for title, tau, entry, share, contrast in (
+    for title, tau, entry, density, contrast in (
         ("signs", 0.25, 1.0, 1.0, 0.0),
         ("entries ±0.3", 0.25, 0.3, 1.0, 0.0),
         ("rare entries ±50", 0.25, 50.0, 1 / 2500, 0.0),
         ("distant domains", 0.05, 1.0, 1.0, 5.0),
     ):
-        seen = [_largest_entries(rng, n, tau, entry, share, contrast) for n in sizes]
-        spread, shared = entry * sqrt(share), slope_variance(tau, 0.1, float(stats.norm.pdf(1)))
+        seen = [_largest_entries(rng, n, tau, entry, density, contrast) for n in sizes]
+        spread, shared = (
+            entry * sqrt(density),
+            slope_variance(tau, 0.1, float(stats.norm.pdf(1))),
+        )
         right = {"variance": None if contrast else shared, "spread": spread, "entry": entry}
         printed = {"variance": shared, "spread": spread**2, "entry": 1.0}
         bounds, wrong = (
             np.array([gradient_noise_bound(n, 20, tau, **terms) for n in sizes])
             for terms in (right, printed)
         )
-        claim = Bound(title, "rows n", sizes, seen, bounds, level=0.05)
+        claim = Bound(title, "rows n", sizes, seen, bounds, significance=0.05)
         wrong, flaw = (bounds / 2, "halved") if title == "signs" else (wrong, "as printed")
         evidence += [claim, claim._replace(bound=wrong, flaw=flaw)]
     return Check("Transfer, Lemma A.2", list(evidence))
 
 
 def _largest_entries(
-    rng: np.random.Generator, n: int, tau: float, entry: float, share: float, contrast: float
+    rng: np.random.Generator, n: int, tau: float, entry: float, density: float, contrast: float
 ) -> Floats:
     X = signs(rng, 200, n, 20)
-    if share < 1:
-        X *= rng.random(X.shape, dtype=np.float32) < share
+    if density < 1:
+        X *= rng.random(X.shape, dtype=np.float32) < density
     errors = rng.normal(-stats.norm.ppf(tau), size=(200, n))
     residuals = errors + contrast * X[..., 0] * (-1) ** np.arange(n)
     slopes = smoothed_loss(residuals, tau, 0.1, derivative=1)
@@ -98,7 +101,7 @@ def gradient_change_bound(
     *,
     radius: float,
     l1_radius: float,
-    level: float = 0.05,
+    significance: float = 0.05,
     centred: bool = False,
 ) -> float:
     """Lemma A.4 with its constant set to 1, from the errors' largest `density`, r and l.
@@ -108,7 +111,7 @@ def gradient_change_bound(
     >>> round(gradient_change_bound(10**12, 10, 0.5, 0.4, radius=0.2, l1_radius=0.2), 3)
     0.08
     """
-    tail = log(n_columns / level) / n_rows
+    tail = log(n_columns / significance) / n_rows
     complexity = l1_radius / bandwidth * sqrt(log(n_columns) / n_rows)
     noise = complexity + radius * sqrt(density * tail / bandwidth) + tail
     return noise if centred else noise + density * radius
@@ -134,7 +137,7 @@ def check_lemma_a_4(random_state: int = 0) -> Check:
         [gradient_change_bound(n, 5, h, peak, radius=r, l1_radius=r) for n in sizes]
     )
     printed = bounds - peak * r
-    claim = Bound("ψ", "rows n", sizes, whole, bounds, level=0.05)
+    claim = Bound("ψ", "rows n", sizes, whole, bounds, significance=0.05)
     proof = claim._replace(bound=printed + peak * peak * r, flaw="the proof's last term")
     rate = Rate("centred ψ", "rows n", sizes, centred, printed)
     uncentred = rate._replace(observed=whole, flaw="not centred, as printed")
