@@ -56,7 +56,7 @@ def _narrow(Z: Ragged, problem: Problem, l1: Floats, path: Solutions, at: int) -
     for _ in range(MOST_STAGES):
         smooth = problem._replace(bandwidth=bandwidth, kernel=0)
         follow(
-            Z, smooth, lasso, unit, path.coefs, np.array([at]), False, np.array([STAGE_STEPS])
+            Z, smooth, lasso, unit, path.coefs, np.array([at]), False, np.full(2, STAGE_STEPS)
         )
         near = int(np.sum(np.abs(path.residuals[at, counted]) < IN_DOUBT * bandwidth))
         if (

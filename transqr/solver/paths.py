@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UNPENALISED_SCALE', 'LEAST_SCALE', 'NULL_ACCURACY', 'LOOSEST_NULL_TOL', 'NO_GRADIENT', 'RIDGE_AS_LASSO',
            'PROHIBITIVE', 'LONGEST_SEGMENT', 'SEGMENT_CELLS', 'LEAST_MARGIN', 'MARGIN_GROWTH', 'FULL_MODEL',
-           'LARGE_MODEL', 'Solver']
+           'LARGE_MODEL', 'Start', 'ends_of', 'Solver']
 
 # %% ../../nbs/solver/09_paths.ipynb #d57c8db6
 from collections.abc import Iterator, Sequence
@@ -22,18 +22,20 @@ from .segment import SegmentSolver
 from .working_set import WorkingSet
 
 # %% ../../nbs/solver/09_paths.ipynb #1209b456
-class _Start(NamedTuple):
+class Start(NamedTuple):
+    """Coefficients on the first members of the working set, and intercepts."""
+
     coef: Floats
     intercepts: Floats
 
 
 class _NullFit(NamedTuple):
-    starts: list[_Start]
+    starts: list[Start]
     gradient: Floats  # each column's largest, in size, over the problems
 
 
 def _begin(
-    problems: Sequence[Problem], starts: list[_Start], alphas: Floats, tolerances: Floats
+    problems: Sequence[Problem], starts: list[Start], alphas: Floats, tolerances: Floats
 ) -> list[Solutions]:
     k = alphas.size
     return [
@@ -51,11 +53,11 @@ def _begin(
     ]
 
 
-def _ends(paths: list[Solutions]) -> list[_Start]:
-    return [_Start(path.coefs[-1], path.intercepts[-1]) for path in paths]
+def ends_of(paths: list[Solutions]) -> list[Start]:
+    return [Start(path.coefs[-1], path.intercepts[-1]) for path in paths]
 
 
-def _flat_start(problem: Problem) -> _Start:
+def _flat_start(problem: Problem) -> Start:
     intercepts = np.zeros(problem.starts.size - 1)
     for k in range(intercepts.size if problem.intercept else 0):
         rows = slice(problem.starts[k], problem.starts[k + 1])
@@ -63,7 +65,7 @@ def _flat_start(problem: Problem) -> _Start:
         if y.size:
             rank = int(problem.quantile * y.size)
             intercepts[k] = np.partition(y, rank)[rank]
-    return _Start(np.zeros(0), intercepts)
+    return Start(np.zeros(0), intercepts)
 
 # %% ../../nbs/solver/09_paths.ipynb #020c892a
 UNPENALISED_SCALE = 1e-3  # of the null fit's gradient: about where a path with n > p ends
@@ -113,7 +115,7 @@ class Solver:
         paths = _begin(self.problems, starts, np.ones(1), np.full(1, tolerance))
         self._segment.solve_inside(barred, paths, paths, [np.arange(1)] * len(paths), False)
         scores = np.concatenate([path.scores for path in paths])
-        return _NullFit(_ends(paths), np.abs(self.working.design.product(scores)).max(axis=0))
+        return _NullFit(ends_of(paths), np.abs(self.working.design.product(scores)).max(axis=0))
 
     @property
     def _null(self) -> _NullFit:
@@ -150,18 +152,18 @@ class Solver:
         return paths
 
     def segments(
-        self, alphas: Floats, longest: int = LONGEST_SEGMENT
+        self, alphas: Floats, longest: int = LONGEST_SEGMENT, starts: list[Start] | None = None
     ) -> Iterator[list[Solutions]]:
         """Solve along decreasing `alphas`, yielding each problem's next checked segment.
 
         A caller that may stop early should give a small `longest`, which shrinks further
-        as the models grow costly.
+        as the models grow costly. `starts`, one for each problem, are fits near the first alpha.
         """
         n, p = self.working.Z.n_rows, self.per_alpha.size
-        if self._warm and alphas.size == 1 and not self._null_fit:
+        entry_alphas = np.zeros(p)  # after an earlier fit, trust its columns
+        if starts is None and self._warm and alphas.size == 1 and not self._null_fit:
             starts = [_flat_start(problem) for problem in self.problems]
-            entry_alphas = np.zeros(p)  # trust an earlier fit's columns
-        else:
+        elif starts is None:
             starts = self._null.starts
             entry_alphas = self._null.gradient * self.per_alpha
         may_stop = longest < alphas.size
@@ -175,7 +177,7 @@ class Solver:
             part = slice(done, done + max(int(np.sum(ahead >= margin * left_out)), 1))
             paths = _begin(self.problems, starts, alphas[part], tolerances[part])
             entry_alphas = self.per_alpha * self._segment.solve(lasso, paths, paths)
-            starts = _ends(paths)
+            starts = ends_of(paths)
             done = part.stop
             size = int(np.count_nonzero(starts[0].coef))
             if may_stop and size * size > p:  # a step now costs more than a pass

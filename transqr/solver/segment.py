@@ -22,7 +22,7 @@ from .ragged import Ragged
 from .working_set import WorkingSet
 
 # %% ../../nbs/solver/08_segment.ipynb #4dbff2f7
-STALLED = 15  # steps at one alpha; a healthy solve takes under ten from any start
+STALLED = 10  # steps at one alpha that fail to halve the violation; a healthy solve has a few
 CURVED_ROWS = 0.75  # the fraction of rows within `CURVED_WITHIN` bandwidths at the first stage
 CURVED_WITHIN = 4
 NARROWING = 3  # from stage to stage: the rows with curvature still hold the next answer
@@ -97,10 +97,13 @@ class SegmentSolver:
         self.problems = problems
         self.threads = threads
         self.max_iter = max_iter
-        self._step_limit = np.array([min(max_iter, STALLED)])
+        self._step_limit = np.array([STALLED, max_iter])
 
     def solve(
-        self, penalty: Penalty, paths: list[Solutions], tangents: list[Solutions]
+        self,
+        penalty: Penalty,
+        paths: list[Solutions],
+        tangents: list[Solutions],
     ) -> Floats:
         """Solve `paths` in place; return each outside column's largest gradient at their end.
 
@@ -172,5 +175,5 @@ class SegmentSolver:
             try:
                 list(pool.map(run, range(count)))
             except BaseException:
-                self._step_limit[0] = 0
+                self._step_limit[:] = 0
                 raise

@@ -4,10 +4,12 @@
 
 # %% auto #0
 __all__ = ['GRID_RATIO', 'GRID_SIZE', 'LOOK_AHEAD', 'PATIENCE', 'LEAST_GAIN', 'CLEAR', 'SMALL_MODEL', 'COSTLY_MODEL',
-           'INTERPOLATING', 'grid_of', 'walk', 'cross_validate']
+           'INTERPOLATING', 'FOLD_TOL_FACTOR', 'LOOSEST_FOLD_TOL', 'RETUNE_BELOW', 'FOLLOW_BELOW', 'grid_of', 'walk',
+           'Trial', 'FoldWalk', 'Search', 'cross_validate']
 
 # %% ../../nbs/tuning/09_cross_validation.ipynb #c3845dc0
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +20,9 @@ from ..matrix.sample import effective_size
 from ..objective.kernels import check_loss
 from ..settings import Settings
 from ..solver.newton import Solutions
-from ..solver.paths import Solver
+from ..solver.paths import Solver, Start, ends_of
 from .hidden_signal import signal_remains
+from .pilot import spread_of
 from .scale import standard_error
 from .workspace import Workspace
 
@@ -120,28 +123,103 @@ class _Curve:
         return past >= PATIENCE or (past > 1 and self._clearly_above(point, self.best))
 
 # %% ../../nbs/tuning/09_cross_validation.ipynb #decb8353
+FOLD_TOL_FACTOR = 100
+LOOSEST_FOLD_TOL = 1e-2  # unless tol itself is looser
+RETUNE_BELOW = 0.5  # of the scale in use; the loss is flat over a smaller change of bandwidth
+FOLLOW_BELOW = 0.9  # of the scale in use, from then on
+
+
+class Trial(NamedTuple):
+    """The folds' fits at one alpha."""
+
+    alpha: float
+    scale: float  # the residual scale that they were fitted with
+    residuals: Floats  # (folds, rows)
+    starts: list[Start]
+
+
+def _trials(paths: list[Solutions], scale: float) -> Iterator[Trial]:
+    residuals = np.stack([path.residuals for path in paths], axis=1)
+    for at, alpha in enumerate(paths[0].alphas):
+        starts = [Start(path.coefs[at], path.intercepts[at]) for path in paths]
+        yield Trial(alpha, scale, residuals[at], starts)
+
+
+class FoldWalk:
+    """Every fold's path. If `narrows`, the bandwidth follows the held-out residuals' scale."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        settings: Settings,
+        bandwidth: float,
+        scale: float,
+        narrows: bool,
+    ) -> None:
+        tol = max(settings.tol, min(FOLD_TOL_FACTOR * settings.tol, LOOSEST_FOLD_TOL))
+        self.workspace = workspace
+        self.settings = replace(settings, tol=tol)
+        self.bandwidth = bandwidth
+        self.scale = scale
+        self.narrows = narrows
+        self.solver = self._solver_at(scale)
+
+    def _solver_at(self, scale: float) -> Solver:
+        workspace, bandwidth = self.workspace, self.bandwidth * (scale / self.scale)
+        problems = [
+            workspace.problem(self.settings, bandwidth, train)
+            for train in workspace.sample.train
+        ]
+        return workspace.solver(self.settings, problems, scale)
+
+    def _held_out_scale(self, trial: Trial) -> float:
+        sample = self.workspace.sample
+        by_row = trial.residuals[sample.test.argmax(axis=0), np.arange(sample.y.size)]
+        return spread_of(sample, by_row, sample.test.any(axis=0))
+
+    def along(self, grid: Floats, longest: int) -> Iterator[Trial]:
+        scale, bar = self.scale, RETUNE_BELOW
+        segments = self.solver.segments(grid, longest)
+        while grid.size:
+            paths = next(segments)
+            trials = list(_trials(paths, scale))
+            yield from trials
+            grid = grid[len(trials) :]
+            if self.narrows and (held_out := self._held_out_scale(trials[-1])) < bar * scale:
+                scale, bar = held_out, FOLLOW_BELOW
+                segments = self._solver_at(scale).segments(grid, longest, ends_of(paths))
+
+# %% ../../nbs/tuning/09_cross_validation.ipynb #b751b470
+class Search(NamedTuple):
+    """A cross-validation curve, and for each of its alphas what a final fit needs."""
+
+    curve: dict[str, Floats]
+    scales: list[float]
+    starts: list[Start]  # the first fold's fit
+
+
 def cross_validate(
     workspace: Workspace,
     settings: Settings,
     bandwidth: float,
     scale: float,
     grid: Floats | None = None,
-) -> dict[str, Floats]:
+    narrows: bool = False,
+) -> Search:
     """The held-out check loss at each alpha, with its standard error."""
-    sample, automatic = workspace.sample, grid is None
-    if not sample.test.any():
+    automatic = grid is None
+    if not workspace.sample.test.any():
         raise ValueError("Cross-validation needs at least 2 rows; got 1 sample. Give alpha.")
-    problems = [workspace.problem(settings, bandwidth, train) for train in sample.train]
-    solver = workspace.solver(settings, problems, scale)
+    folds = FoldWalk(workspace, settings, bandwidth, scale, narrows)
     curve = _Curve(workspace, settings.quantile)
-    grid = grid_of(solver) if grid is None else -np.unique(-grid)
-    for paths in walk(
-        solver, grid, LOOK_AHEAD if automatic else grid.size, settings, "cross-validating"
-    ):
-        residuals = np.stack([path.residuals for path in paths], axis=1)
-        sizes = np.mean([np.count_nonzero(path.coefs, axis=1) for path in paths], axis=0)
-        points = zip(paths[0].alphas, residuals, sizes)
-        if any(curve.add(*point) and automatic for point in points):
+    grid = grid_of(folds.solver) if grid is None else -np.unique(-grid)
+    trials = folds.along(grid, LOOK_AHEAD if automatic else grid.size)
+    scales, starts = [], []
+    for trial in progress(trials, settings, "cross-validating", grid.size):
+        scales.append(trial.scale)
+        starts.append(trial.starts[0])
+        size = sum(np.count_nonzero(start.coef) for start in trial.starts) / len(trial.starts)
+        if curve.add(trial.alpha, trial.residuals, size) and automatic:
             break
     names = "alpha", "mean_loss", "std_err", "n_nonzero"
-    return dict(zip(names, np.array(curve.records).T))
+    return Search(dict(zip(names, np.array(curve.records).T)), scales, starts)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PIVOTAL_DRAWS', 'PIVOTAL_QUANTILE', 'PIVOTAL_MARGIN', 'MANY_ROWS', 'CLEAR_SLOPE', 'CLEAR_SHARE', 'MOST_SHRINKAGE',
-           'BIC_PATIENCE', 'SAFE_REACH', 'HOPELESS_REACH', 'WIDENING', 'RETUNE_BELOW', 'LEAST_RESIDUAL_SHARE', 'WIDEST',
+           'BIC_PATIENCE', 'SAFE_REACH', 'HOPELESS_REACH', 'WIDENING', 'LEAST_RESIDUAL_SHARE', 'WIDEST',
            'NARROWEST_SEARCH', 'pivotal_alpha', 'noise_alphas', 'largest_useful_alpha', 'bic_alpha',
            'widen_until_converged', 'fit', 'check_identified']
 
@@ -12,7 +12,7 @@ __all__ = ['PIVOTAL_DRAWS', 'PIVOTAL_QUANTILE', 'PIVOTAL_MARGIN', 'MANY_ROWS', '
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -21,10 +21,11 @@ from .._core.jit import Floats
 from .._core.parallel import progress
 from ..objective.kernels import check_loss
 from ..settings import NoiseLevel, Settings, is_auto, is_number
-from ..solver.paths import Solver
+from ..solver.paths import Solver, Start
 from transqr.tuning.cross_validation import (
     LEAST_GAIN,
     LOOK_AHEAD,
+    RETUNE_BELOW,
     cross_validate,
     grid_of,
     walk,
@@ -143,32 +144,40 @@ def widen_until_converged(
         bandwidth *= max(WIDENING, float(reach) / HOPELESS_REACH)
 
 # %% ../../nbs/tuning/10_fitting.ipynb #0cb59138
-RETUNE_BELOW = 0.5  # of the scale in use
 LEAST_RESIDUAL_SHARE = 0.2  # of the degrees of freedom; fewer cannot measure the noise
 WIDEST = 0.5  # of the residual scale
-NARROWEST_SEARCH = (
-    1 / 8
-)  # of the usual bandwidth, which leaves a 64th of a smooth density's bias
+NARROWEST_SEARCH = 1 / 8  # of the usual bandwidth; it leaves a 64th of a smooth density's bias
+
+
+class _Choice(NamedTuple):
+    alpha: float
+    scale: float
+    curve: dict[str, Floats] | None = None
+    starts: list[Start] | None = None
 
 
 def _choose_alpha(
-    workspace: Workspace, settings: Settings, solver: Solver, bandwidth: float, scale: float
-) -> tuple[float, dict[str, Floats] | None]:
-    """The alpha that `settings` asks for, and the cross-validation curve if there is one."""
+    workspace: Workspace,
+    settings: Settings,
+    solver: Solver,
+    bandwidth: float,
+    scale: float,
+    narrows: bool,
+) -> _Choice:
+    """The alpha that `settings` asks for, and what cross-validation learnt on the way."""
     rule = settings.alpha
     if is_number(rule):
-        return rule, None
+        return _Choice(rule, scale)
     name, grid = (rule, None) if isinstance(rule, str) else ("cv", rule)
     if name in ("pivotal", "bic"):
-        return (pivotal_alpha if name == "pivotal" else bic_alpha)(
-            workspace, settings, solver
-        ), None
+        choose = pivotal_alpha if name == "pivotal" else bic_alpha
+        return _Choice(choose(workspace, settings, solver), scale)
     if isinstance(rule, NoiseLevel):
         grid = noise_alphas(workspace, settings.quantile, workspace.n, solver, rule)
         if grid.size == 1:
-            return grid[0], None
+            return _Choice(grid[0], scale)
     grid = None if grid is None else np.asarray(grid, float)
-    curve = cross_validate(workspace, settings, bandwidth, scale, grid)
+    curve, scales, starts = cross_validate(workspace, settings, bandwidth, scale, grid, narrows)
     alphas, losses = curve["alpha"], curve["mean_loss"]
     best = np.argmin(losses)
     if name == "cv_1se":
@@ -176,24 +185,41 @@ def _choose_alpha(
     elif grid is None:
         largest = largest_useful_alpha(workspace, settings.quantile, solver, curve)
         best = np.argmin(np.where(alphas <= largest, losses, np.inf))
-    return alphas[best], curve
+    return _Choice(alphas[best], scales[best], curve, [starts[best]])
 
+# %% ../../nbs/tuning/10_fitting.ipynb #654bc6e2
+def _fit_at_scale(
+    workspace: Workspace, settings: Settings, scale: float, widen: float
+) -> tuple[Fit, float]:
+    """The fit, and the residual scale that it used in the end."""
 
-def _fit_at_scale(workspace: Workspace, settings: Settings, scale: float, widen: float) -> Fit:
-    def attempt(bandwidth: float, least: float = 0.0) -> tuple[Fit, Floats | None]:
-        solver = workspace.solver(settings, [workspace.problem(settings, bandwidth)], scale)
-        alpha, curve = _choose_alpha(workspace, settings, solver, max(bandwidth, least), scale)
-        result = replace(workspace.solve(solver, alpha)[0], cv_results=curve)
+    def solver_at(bandwidth: float, scale: float) -> Solver:
+        return workspace.solver(settings, [workspace.problem(settings, bandwidth)], scale)
+
+    automatic = is_auto(settings.bandwidth)
+    rate = bandwidth_rate(settings.quantile, workspace.n, workspace.p)
+    factor = min(widen, WIDEST / rate)
+    if automatic:
+        bandwidth = factor * automatic_bandwidth(workspace, settings.quantile, scale)
+        searched = max(bandwidth, NARROWEST_SEARCH * rate * scale)
+    else:
+        bandwidth = searched = float(settings.bandwidth)
+    solver = solver_at(bandwidth, scale)
+    choice = _choose_alpha(workspace, settings, solver, searched, scale, automatic)
+    if choice.scale < scale:
+        bandwidth = min(bandwidth, factor * rate * choice.scale)
+        solver = solver_at(bandwidth, choice.scale)
+
+    def attempt(h: float) -> tuple[Fit, Floats | None]:
+        own = solver if h == bandwidth else solver_at(h, choice.scale)
+        (result,) = workspace.solve(own, choice.alpha, choice.starts)
         return result, None if result.violation <= settings.tol else result.residuals
 
-    if not is_auto(settings.bandwidth):
-        return attempt(float(settings.bandwidth))[0]
-    rate = bandwidth_rate(settings.quantile, workspace.n, workspace.p)
-    least = NARROWEST_SEARCH * rate * scale
-    bandwidth = automatic_bandwidth(workspace, settings.quantile, scale) * min(
-        widen, WIDEST / rate
-    )
-    return widen_until_converged(workspace, bandwidth, lambda h: attempt(h, least))
+    if automatic:
+        result = widen_until_converged(workspace, bandwidth, attempt)
+    else:
+        result, _ = attempt(bandwidth)
+    return replace(result, cv_results=choice.curve), choice.scale
 
 
 def fit(
@@ -207,12 +233,12 @@ def fit(
     check_identified(workspace, settings)
     scale = scale or pilot_scale(workspace, settings)
     while True:
-        result = _fit_at_scale(workspace, settings, scale, widen)
+        result, used = _fit_at_scale(workspace, settings, scale, widen)
         residual_share = 1 - result.parameters / workspace.n
         if not is_auto(settings.bandwidth) or residual_share < LEAST_RESIDUAL_SHARE:
             break
-        before, scale = scale, spread_of(workspace.sample, result.residuals) / residual_share
-        if scale > RETUNE_BELOW * before:
+        scale = spread_of(workspace.sample, result.residuals) / residual_share
+        if scale > RETUNE_BELOW * used:
             break
     warn_if_unconverged(result.violation, settings)
     return result

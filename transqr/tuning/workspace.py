@@ -21,7 +21,7 @@ from ..objective.kernels import KERNELS
 from ..objective.penalties import PENALTIES, Penalty
 from ..settings import Settings
 from ..solver.newton import Problem, Solutions
-from ..solver.paths import Solver
+from ..solver.paths import Solver, Start
 from ..solver.working_set import WorkingSet
 
 # %% ../../nbs/tuning/06_workspace.ipynb #0fb32f2f
@@ -114,10 +114,12 @@ class Workspace:
         coefs[:, members] = slopes
         return coefs, path.intercepts - slopes @ self.design.centre[:, members].T
 
-    def solve(self, solver: Solver, alpha: float) -> list[Fit]:
+    def solve(
+        self, solver: Solver, alpha: float, starts: list[Start] | None = None
+    ) -> list[Fit]:
         """Each of the solver's problems at one alpha."""
         alphas, fits = np.array([alpha], np.float64), []
-        for problem, path in zip(solver.problems, next(solver.segments(alphas))):
+        for problem, path in zip(solver.problems, next(solver.segments(alphas, starts=starts))):
             (coef,), (intercepts,) = self.models(path)
             violation = float(path.violations[0] / solver.tolerance_scale(alphas)[0])
             record = float(alpha), problem.bandwidth, int(path.steps[0]), violation
