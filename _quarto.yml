@@ -17,6 +17,7 @@ website:
           - {section: Loss and penalty, contents: "nbs/objective/*.ipynb"}
           - {section: Tuning, contents: "nbs/tuning/*.ipynb"}
           - {section: Transfer, contents: "nbs/transfer/*.ipynb"}
+          - {section: The hierarchical model, contents: "nbs/hierarchical/*.ipynb"}
           - {section: Inference, contents: "nbs/inference/*.ipynb"}
           - {section: "Chi's Lasso", contents: "nbs/bounded/*.ipynb"}
       - {section: Estimators and data, contents: "nbs/[01]*.ipynb"}
