@@ -18,7 +18,7 @@ DESIGNS = {
         "hostile, none good": Cell("hostile", n_good=0),
         "weak slopes, l1": Cell(slopes="weak"),
         "weak slopes, l0": l0_cell(2, 4, slopes="weak"),
-        "uneven sources, l1": Cell(scales="uneven"),
+        "uneven sources, l1, quantile 0.8": Cell(quantile=0.8, scales="uneven"),
         "uneven sources, hostile, quantile 0.9": Cell("hostile", quantile=0.9, scales="uneven"),
     },
 }
@@ -26,8 +26,8 @@ PLAN = {
     cell: (
         "target_only",
         "oracle",
-        "naive",
-        "l0" if cell.design == "l0" else "detected",
+        "pooled",
+        *(("l0", "l0_scad") if cell.design == "l0" else ("detected", "detected_scad")),
         "auto",
     )
     for cells in DESIGNS.values()

@@ -23,7 +23,7 @@ RESULT = Path(__file__).parent / "results" / "real_data.csv"
 CONFIG = ConfigParser()
 CONFIG.read(Path(__file__).parents[1] / "settings.ini")
 SIZES = CONFIG["real_data"]
-NAMES = ("unconditional", *METHODS, "l1_all", "boosting")
+NAMES = ("unconditional", *METHODS, "l1_scad", "boosting")
 CASE = ["table", "quantile", "target", "seed"]
 
 
@@ -39,8 +39,9 @@ def predict(method, X, y, domain, target, quantile, new):
         )
         model.fit(X.assign(domain=codes), y)
         return model.predict(new.assign(domain=codes[own].take([0] * len(new))))
-    sources = "all" if method in ("pooled", "l1_all") else "detect"
-    options = {"target": target, "method": method.removesuffix("_all"), "sources": sources}
+    sources = "all" if method == "pooled" else "detect"
+    options = {"target": target, "method": method.removesuffix("_scad"), "sources": sources}
+    options |= {"penalty": "scad"} if method.endswith("_scad") else {}
     return TransferQuantileRegressor(quantile, **options).fit(X, y, domain).predict(new)
 
 

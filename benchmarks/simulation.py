@@ -30,6 +30,8 @@ METHODS = {
     "detected": ("l1", "detect"),
     "l0": ("l0", "good"),
     "auto": ("auto", "detect"),
+    "detected_scad": ("l1", "detect"),
+    "l0_scad": ("l0", "good"),
 }
 
 
@@ -73,6 +75,8 @@ def measure(data, quantile, name):
     method, sources = METHODS[name]
     sources = data.good_sources if sources == "good" else sources
     model = TransferQuantileRegressor(quantile, target=0, method=method, sources=sources)
+    if name.endswith("_scad"):
+        model.set_params(penalty="scad")
     model.fit(data.X, data.y, data.domain)
     good_kept = len(set(model.sources_) & set(data.good_sources))
     return np.linalg.norm(model.coef_ - data.coef), good_kept, len(model.sources_) - good_kept

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 PUBLIC = {
     "Estimators": [
         "TransferQuantileRegressor",
+        "HierarchicalQuantileRegressor",
         "SmoothedQuantileRegressor",
         "sqr_path",
     ],

@@ -141,7 +141,7 @@ def test_a_fit_is_finite_and_optimal(case, tuning):
     if model.penalty == "lasso" and model.bandwidth_ and model.alpha_:
         X = X.copy()
         for column, rows in model.miscoded_.items():
-            X[rows, column] = model._codes.fills[column]
+            X[rows, column] = model._codes.fills[column][0]
         slack = resolution(model, X, y, weights)
         assert violation(model, X, y, weights) <= 1.001 * model.tol + slack
 
@@ -157,22 +157,30 @@ def test_a_path_is_finite_and_optimal(case):
 
 
 @fewer
-@given(cases(domains=4), tunings, st.sampled_from(METHODS), st.sampled_from(["detect", "all"]))
-def test_a_transfer_is_finite_and_optimal(case, tuning, method, sources):
+@given(
+    cases(domains=4),
+    tunings,
+    st.sampled_from(METHODS),
+    st.sampled_from(["detect", "all"]),
+    st.booleans(),
+)
+def test_a_transfer_is_finite_and_optimal(case, tuning, method, sources, defaults):
     problem, options = case
+    if method == "hierarchical" or (method == "auto" and defaults):
+        tuning, options = {}, {"quantile": options["quantile"]}
     model = TransferQuantileRegressor(
         target=0, method=method, sources=sources, **tuning, **options
     )
     if attempt(lambda: model.fit(*problem), problem) is None:
         return
     assert np.isfinite(model.predict(problem.X)).all() and model.kkt_violation_ <= model.tol
-    if not model.sources_:
+    if not model.sources_ and model.alpha_:
         assert not model.shared_coef_.any()
     assert set(model.sources_) <= set(problem.domain[problem.weights > 0]) - {0}
     # An optimal intercept leaves the fit inside the target's rows, give or take the smoothing.
     own = (problem.domain == 0) & (problem.weights > 0)
     residuals = (problem.y - model.predict(problem.X))[own]
-    if model.fit_intercept and method != "auto":
+    if model.fit_intercept and method not in ("auto", "hierarchical"):
         slack = 6 * max(model.bandwidth_.values()) + 1e-6 * np.abs(problem.y).max()
         assert residuals.min() - slack <= 0 <= residuals.max() + slack
 

@@ -185,9 +185,11 @@ def test_shapes_follow_the_quantile_option(fit):
     assert_same(listed.predict(X)[:, 0], one.predict(X), 1e-9)
 
 
-def test_a_target_of_one_row_gets_a_message():
+def test_a_target_of_one_row_gets_the_sources_slopes_or_a_message():
+    data = base(sizes=(1, 50, 50))
+    np.testing.assert_allclose(fit_transfer(data).coef_, [2, -1, 0, 0, 0], atol=0.4)
     with pytest.raises(ValueError, match="at least 2"):
-        fit_transfer(base(sizes=(1, 50, 50)))
+        fit_transfer(data, method="l1")
 
 
 @pytest.mark.parametrize("entry", ["smoothed", "path", "comparison", *METHODS])

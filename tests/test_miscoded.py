@@ -8,6 +8,7 @@ from sklearn.metrics import mean_pinball_loss
 
 from transqr import (
     ConformalIntervalRegressor,
+    HierarchicalQuantileRegressor,
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
     coefficient_table,
@@ -116,3 +117,11 @@ def test_one_wild_row_does_not_decide_detection():
     y = np.where(SOURCE, y - 3 * X[:, 0], y)
     y[0] = 1e4
     assert TransferQuantileRegressor(target=0, method="l1").fit(X, y, DOMAIN).sources_ == [2, 3]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_every_domain_of_a_hierarchical_model_is_still_predicted(fault):
+    X, y = draw()
+    bad = spoilt(X, fault)
+    errors = HierarchicalQuantileRegressor().fit(bad, y, DOMAIN).predict(bad, DOMAIN) - y
+    assert np.abs(errors[OWN]).mean() < 0.5 and np.abs(errors).max() < 6

@@ -12,6 +12,7 @@ from scipy import sparse, stats
 from sklearn.exceptions import NotFittedError
 
 from transqr import (
+    HierarchicalQuantileRegressor,
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
     coefficient_table,
@@ -64,7 +65,33 @@ def comparison():
 
 
 @pytest.fixture
-def plots(model, alone, comparison):
+def every():
+    return HierarchicalQuantileRegressor().fit(ALL, DATA.y, DATA.domain)
+
+
+def test_a_hierarchical_model_is_drawn_by_domain(every):
+    own, shrunk = plot.plot_shrinkage(every, ALL, DATA.y, DATA.domain, feature=0).collections[
+        1:
+    ]
+    own, shrunk = (marks.get_offsets()[:, 0] for marks in (own, shrunk))
+    assert sorted(shrunk) == sorted(every.domain_coef_.iloc[:, 0])
+    assert np.ptp(shrunk) < np.ptp(own)
+    sums = plot.plot_coefficients(every, X, domain=1, top=1).collections[0].get_offsets()
+    assert np.isclose(every.domain_coef_.loc[1] * X.std(ddof=0), sums[0, 0]).any()
+
+
+def test_a_source_that_is_not_informative_is_hollow():
+    y = np.where(DATA.domain == 1, np.random.default_rng(0).permutation(DATA.y), DATA.y)
+    model = TransferQuantileRegressor(target=0, method="hierarchical").fit(ALL, y, DATA.domain)
+    marks = plot.plot_sources(model).collections[0]
+    hollow = marks.get_offsets()[(marks.get_facecolors() == 1).all(axis=1), 1]
+    report = model.source_report_
+    assert not report["informative"][1]
+    assert sorted(hollow) == sorted(report["agreement"][~report["informative"]])
+
+
+@pytest.fixture
+def plots(model, alone, comparison, every):
     return {
         "comparison": lambda **k: plot.plot_comparison(comparison, quantile=0.5, **k),
         "calibration": lambda **k: plot.plot_calibration(comparison, **k),
@@ -73,6 +100,7 @@ def plots(model, alone, comparison):
         "quantiles": lambda **k: plot.plot_quantiles(model, X, **k),
         "intervals": lambda **k: plot.plot_intervals(TABLE, X, **k),
         "path": lambda **k: plot.plot_path(alone, X, Y, **k),
+        "shrinkage": lambda **k: plot.plot_shrinkage(every, ALL, DATA.y, DATA.domain, **k),
     }
 
 
@@ -135,7 +163,7 @@ def test_sources_are_split_as_the_report_says(model):
     }
     assert len(ax.collections) == 2
     for marks in ax.collections:
-        (ranks, losses), kind = marks.get_offsets().T, kinds[marks.get_label().split(" (")[0]]
+        (ranks, losses), kind = marks.get_offsets().T, kinds[marks.get_gid()]
         drawn = dict(zip(labels[ranks.astype(int) - 1], losses))
         assert drawn == kind["held_out_loss"].to_dict()
     np.testing.assert_allclose(ax.patches[0].get_data().values, report["threshold"][labels])
@@ -241,12 +269,12 @@ def test_an_empty_model_gives_empty_plots():
 
 
 def test_bad_input_is_refused_by_name_and_opens_no_figure(model, alone, comparison):
-    unjudged = TransferQuantileRegressor(target=0, method="l1", sources="all")
+    unjudged = TransferQuantileRegressor()
     fixed = SmoothedQuantileRegressor(alpha=0.1).fit(X, Y)
     refusals = {
         r"one of \[0.7, 0.3, 0.5\]": lambda: plot.plot_sources(model),
         "got 0.9": lambda: plot.plot_comparison(comparison, quantile=0.9),
-        "judged no sources": lambda: plot.plot_sources(unjudged.fit(ALL, DATA.y, DATA.domain)),
+        "judged no sources": lambda: plot.plot_sources(unjudged.fit(ALL, DATA.y)),
         "a fitted TransferQuantileRegressor": lambda: plot.plot_coefficients(alone, X),
         "a fitted SmoothedQuantileRegressor": lambda: plot.plot_path(model, X, Y),
         "cross-validated": lambda: plot.plot_path(fixed, X, Y),

@@ -19,13 +19,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.jit import Floats, Indices
 from ._core.parallel import each, serial_blas
-from .matrix.protocol import Matrix, apply
+from .hierarchical_regressor import HierarchicalQuantileRegressor
+from .matrix.protocol import Matrix
 from .matrix.sample import Sample, effective_size
-from .regressor import LinearQuantileModel
+from .regressor import LinearQuantileModel, SmoothedQuantileRegressor
 from .settings import Settings, is_number, require
 from .tables import check_new_rows, remember_columns
 from .tuning.scale import weighted_quantile
 from .validation import MIN_TAIL_ROWS, make_domains
+from .vectors import check_labels, require_aligned
 
 # %% ../nbs/08_conformal.ipynb #b5f63dea
 BISECTIONS = 30  # each halves the bracket, to a billionth in all
@@ -69,16 +71,15 @@ def independent_scores(scores: Floats, weights: Floats, groups: Indices) -> floa
     return max(float(rows * by_row / by_group), effective_size(totals))
 
 # %% ../nbs/08_conformal.ipynb #f23f6bc8
-def _bands(models: list[LinearQuantileModel], matrix: Matrix) -> Floats:
-    """Each model's lower and upper quantile of each row, of shape (K, 2, m)."""
-    coefs = np.array([model.coef_ for model in models])
-    intercepts = np.array([model.intercept_ for model in models])
-    return np.sort(apply(matrix, coefs) + intercepts[..., None], axis=1)
+def _bands(
+    median: LinearQuantileModel, models: list[LinearQuantileModel], matrix: Matrix, labels: Any
+) -> Floats:
+    """Each of the `models`' lower and upper quantile of each row, of shape (K, 2, m)."""
+    matrix = median._without_codes(matrix, labels)  # it has seen every row's codes
+    return np.sort([model._lines(matrix, labels).T for model in models], axis=1)
 
 
-BAND_TAIL_ROWS = (
-    6  # twice the fewest that place a quantile, as half of the rows may be held out
-)
+BAND_TAIL_ROWS = 6  # twice the fewest that place a quantile; half may be held out
 QUARTILE = 0.25  # a narrower band would say little about the spread
 INNERMOST = 0.49  # the band's two quantiles must differ
 
@@ -117,9 +118,10 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
 
     Parameters
     ----------
-    estimator : `SmoothedQuantileRegressor` or `TransferQuantileRegressor`
+    estimator : `SmoothedQuantileRegressor`, `TransferQuantileRegressor` or `HierarchicalQuantileRegressor`
         Its clones are fitted, with their `quantile` replaced. Its `n_jobs`, `verbose` and
-        `random_state` also apply to the folds.
+        `random_state` also apply to the folds. A hierarchical model has no target: all its rows
+        calibrate, coverage is an average over its domains, and predictions need `sample_domain`.
     coverage : float in (0, 1)
     cv : int, splitter or iterable of (train, test) rows
         Divides the target's rows, as the estimator's `cv` does. Each must be tested once.
@@ -145,6 +147,8 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
     """
 
     __metadata_request__fit = {"sample_domain": True, "groups": False}  # noqa: RUF012
+    __metadata_request__predict = {"sample_domain": False}  # noqa: RUF012
+    __metadata_request__score = {"sample_domain": False}  # noqa: RUF012
 
     def __init__(
         self, estimator: LinearQuantileModel, coverage: float = 0.9, *, cv: Any = 5
@@ -155,19 +159,29 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
 
     def _settings(self, X: Any, sample_domain: Any) -> Settings:
         """Check this estimator's options, and those of the one inside."""
-        wanted = (
-            "a SmoothedQuantileRegressor or a TransferQuantileRegressor (in a Pipeline, wrap "
-            "the last step alone)"
-        )
+        wanted = "one of transqr's three quantile regressors (in a Pipeline, wrap the last step alone)"
         kind = type(self.estimator).__name__
-        transfers = hasattr(self.estimator, "target")
         require(isinstance(self.estimator, LinearQuantileModel), "estimator", wanted, kind)
         valid = is_number(self.coverage) and 0 < self.coverage < 1
         require(valid, "coverage", "strictly between 0 and 1, such as 0.9", self.coverage)
-        if sample_domain is not None and not transfers:
+        if sample_domain is not None and isinstance(self.estimator, SmoothedQuantileRegressor):
             raise ValueError(f"A {kind} has one domain: leave out sample_domain.")
-        probe: LinearQuantileModel = clone(self.estimator).set_params(quantile=0.5, cv=self.cv)
-        return probe._settings(X, stepwise=transfers)[0]
+        probe = SmoothedQuantileRegressor() if self._by_domain else clone(self.estimator)
+        probe.set_params(quantile=0.5, cv=self.cv)
+        return probe._settings(X, stepwise=hasattr(probe, "target"))[0]
+
+    @property
+    def _by_domain(self) -> bool:
+        """Whether every domain is predicted, so that a row needs its label."""
+        return isinstance(self.estimator, HierarchicalQuantileRegressor)
+
+    def _labelled(self, sample_domain: Any) -> dict[str, Any]:
+        """The argument with which the estimator predicts these rows."""
+        wanted = "left out, since every prediction is for the target"
+        require(
+            self._by_domain or sample_domain is None, "sample_domain", wanted, sample_domain
+        )
+        return {"sample_domain": sample_domain} if self._by_domain else {}
 
     @serial_blas()
     def fit(
@@ -188,7 +202,12 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         target = getattr(self.estimator, "target", None)
         folding = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
         sample, labels = make_domains(
-            X, y, sample_domain, target, sample_weight=sample_weight, **folding
+            X,
+            y,
+            None if self._by_domain else sample_domain,
+            target,
+            sample_weight=sample_weight,
+            **folding,
         )
         own = sample.domains([0])
         n = effective_size(own.weights)
@@ -199,6 +218,8 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         if sample_domain is not None:
             metadata["sample_domain"] = sample_domain
         quiet = {"n_jobs": None, "verbose": 0, "random_state": settings.random_state}
+        if self._by_domain:
+            quiet = {}
 
         def without(fold: int | None) -> LinearQuantileModel:
             model = clone(self.estimator).set_params(quantile=0.5, **quiet)
@@ -208,6 +229,8 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
                 weights[sample.origin[~sample.allowed[fold]]] = 0
                 n_train = effective_size(own.weights[own.train[fold]])
                 model.set_params(quantile=_band_quantiles(self.coverage, n, n_train))
+                if self._by_domain:  # the fold may hold all of a domain's rows
+                    model.set_params(handle_unknown="new")
                 emptied = _emptied(sample, fold, labels)
                 if emptied and not isinstance(model.sources, str):
                     model.set_params(sources=[k for k in model.sources if k not in emptied])
@@ -218,9 +241,13 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
             without, [None, *range(len(own.test))], settings, "fitting folds"
         )
         folds = own.test.argmax(axis=0)
-        lower, upper = _bands(models, median._codes.replace_in(own.matrix))[
-            folds, :, np.arange(folds.size)
-        ].T
+        own_labels = None
+        if self._by_domain and sample_domain is not None:
+            own_labels = check_labels(sample_domain, "sample_domain", np.asarray(y).size)[
+                own.origin
+            ]
+        bands = _bands(median, models, own.matrix, own_labels)
+        lower, upper = bands[folds, :, np.arange(folds.size)].T
         scores = np.maximum(lower - own.y, own.y - upper)
         independent = independent_scores(scores, own.weights, own.group_numbers())
         self._level = _score_quantile(self.coverage, independent)  # saved models use this name
@@ -232,25 +259,32 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         self.weights_ = own.weights
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
         """The target's conditional median at each row of X, of shape (n,)."""
         check_is_fitted(self)
-        return self.estimator_.predict(X)
+        return self.estimator_.predict(X, **self._labelled(sample_domain))
 
-    def predict_interval(self, X: Any) -> Floats:
+    def predict_interval(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
         """The lower and upper end for each row of X, of shape (n, 2), in the units of y."""
         matrix = check_new_rows(self, X)
-        bands = _bands(self.estimators_, self.estimator_._codes.replace_in(matrix))
+        require_aligned(X=X, **self._labelled(sample_domain))
+        bands = _bands(self.estimator_, self.estimators_, matrix, sample_domain)
         calibration = self.scores_, self.folds_, self.weights_, self._level
         lower = -upper_end(-bands[:, 0], *calibration)
         upper = upper_end(bands[:, 1], *calibration)
         middle = (lower + upper) / 2  # negative scores can make the ends cross
         return np.column_stack([np.minimum(lower, middle), np.maximum(upper, middle)])
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sample_domain: ArrayLike | None = None,
+    ) -> float:
         """The share of check loss that the median saves over the best constant."""
         check_is_fitted(self)
-        return self.estimator_.score(X, y, sample_weight)
+        return self.estimator_.score(X, y, sample_weight, **self._labelled(sample_domain))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -13,18 +13,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.metrics import d2_pinball_score
 
 from ._core.jit import Floats, Indices
 from ._core.parallel import serial_blas
 from .hierarchical.model import Hierarchy, fit_hierarchy
-from .matrix.protocol import apply
+from .matrix.protocol import Matrix, apply
 from .matrix.sample import Sample
 from .regressor import LinearQuantileModel
 from .settings import Settings, check_quantiles, require_choice
 from .tables import check_new_rows, feature_names, naming_columns
 from .tuning.miscoded import set_aside_miscoded
-from .tuning.quantiles import uncross
 from .validation import make_domains, warn_if_thin
 from .vectors import check_labels, check_weights, find_label, require_aligned
 
@@ -134,6 +132,9 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         with naming_columns(X):
             cleaned = set_aside_miscoded(sample, Settings())
             fitted = fit_hierarchy(cleaned.sample, quantiles)
+        for domain, column, fill in cleaned.constants:  # its own values are in other units
+            fitted.intercept[:, domain] += fill * fitted.coef[:, domain, column]
+            fitted.coef[:, domain, column] = 0
         names = feature_names(X, sample.matrix.shape[1])
         results = [_describe(fitted, at, sample, labels, names) for at in range(quantiles.size)]
         self._store(X, groups, cleaned, results)
@@ -177,16 +178,22 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         The shape is (n,) for one quantile. For a sequence it is (n, k), in the order given,
         and a higher quantile is never predicted below a lower one.
         """
-        matrix = self._codes.replace_in(check_new_rows(self, X))
+        matrix = check_new_rows(self, X)
         require_aligned(X=X, sample_domain=sample_domain)
+        return self._in_order(self._lines(matrix, sample_domain))
+
+    def _without_codes(self, matrix: Matrix, sample_domain: Any) -> Matrix:
+        return self._codes.replace_in(matrix, self._domains(sample_domain, matrix.shape[0]))
+
+    def _lines(self, matrix: Matrix, sample_domain: Any) -> Floats:
         domains = self._domains(sample_domain, matrix.shape[0])
-        predictions = self._intercepts.T[domains]
+        matrix = self._codes.replace_in(matrix, domains)
+        lines = self._intercepts.T[domains]
         order = np.argsort(domains, kind="stable")
         present, firsts = np.unique(domains[order], return_index=True)
         for k, rows in zip(present, np.split(order, firsts[1:])):
-            predictions[rows] += apply(matrix.take(rows), self._coefs[:, k]).T
-        single = self.coef_.ndim == 1
-        return predictions[:, 0] if single else uncross(predictions, self.quantiles_)
+            lines[rows] += apply(matrix.take(rows), self._coefs[:, k]).T
+        return lines
 
     def score(
         self,
@@ -197,9 +204,4 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     ) -> float:
         """The share of check loss saved over the best constant, averaged over quantiles."""
         require_aligned(X=X, y=y, sample_weight=sample_weight)
-        predictions = self.predict(X, sample_domain)
-        scores = [
-            d2_pinball_score(y, column, alpha=level, sample_weight=sample_weight)
-            for level, column in zip(self.quantiles_, np.atleast_2d(predictions.T))
-        ]
-        return float(np.mean(scores))
+        return self._score(self.predict(X, sample_domain), y, sample_weight)

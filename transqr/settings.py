@@ -146,6 +146,19 @@ class Settings:
             penalty=penalty if is_auto(self.penalty) else self.penalty,
         )
 
+    def objective_options(self) -> list[str]:
+        """The options that were set, and that only a penalised fit can obey."""
+        steps = [step for step in STEPS if step != "detect"]
+        factors = self.penalty_factor
+        given = {
+            "alpha": not all(is_auto(_for_step(self.alpha, step)) for step in steps),
+            "bandwidth": not all(is_auto(_for_step(self.bandwidth, step)) for step in steps),
+            "penalty_factor": factors is not None and not 0 < factors.min() == factors.max(),
+        }
+        for name in ("penalty", "l1_ratio", "kernel", "fit_intercept", "standardize"):
+            given[name] = getattr(self, name) != getattr(Settings, name)
+        return [name for name, is_set in given.items() if is_set]
+
     @property
     def alpha_is_given(self) -> bool:
         """Whether any alpha is a number, which fixes the objective and so the data in it."""

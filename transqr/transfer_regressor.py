@@ -7,7 +7,6 @@ __all__ = ['TransferQuantileRegressor']
 
 # %% ../nbs/06_transfer_regressor.ipynb #ad755abf
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,8 @@ from ._core.parallel import serial_blas
 from .regressor import LinearQuantileModel
 from .settings import Settings, require, require_choice
 from .tables import naming_columns
-from .transfer.methods import METHODS, describe, run_method
+from .transfer.informative import measure_agreement
+from .transfer.methods import METHODS, describe, require_obeyed, run_method
 from .tuning.miscoded import set_aside_miscoded
 from .validation import make_domains, warn_if_thin
 from .vectors import find_label
@@ -31,13 +31,16 @@ class TransferQuantileRegressor(LinearQuantileModel):
     quantile : float in (0, 1), or a sequence of them
     target : label
         The target's label in `sample_domain`.
-    method : {"auto", "l1", "l0", "pooled", "target_only"}
-        "l1" pools and then debiases (Algorithms 1 and 3 of the transfer paper); "l0"
-        corrects each source and then pools (Algorithm 4). "auto" averages a two-step, a
-        joint and a target-only fit by held-out loss, and obeys every option in all of them.
-        Given numbers for both `alpha` and `bandwidth`, it has nothing to choose and is "l1".
+    method : {"auto", "hierarchical", "l1", "l0", "pooled", "target_only"}
+        "hierarchical" is `HierarchicalQuantileRegressor`'s model, which refuses the options of
+        a penalised fit. "l1" pools and then debiases (Algorithms 1 and 3 of the transfer
+        paper); "l0" corrects each source and then pools (Algorithm 4). "auto" averages the
+        hierarchical model with a two-step, a joint and a target-only fit, by held-out loss.
+        Given an option of a penalised fit, it averages the last three; and given numbers for
+        both `alpha` and `bandwidth`, it has nothing to choose and is "l1".
     sources : "detect", "all" or a list of labels
-        Which sources to use. Detection is Algorithm 2.
+        Which sources to use. Detection is Algorithm 2. The hierarchical and joint fits need
+        none, since they give each source a contrast of its own.
     c0 : float
         Algorithm 2 keeps a source whose held-out loss is within this many SDs of the target's.
     alpha, bandwidth
@@ -64,13 +67,15 @@ n_jobs, verbose, random_state
         The labels used.
     source_report_ : DataFrame, indexed by label
         ``rows``, ``held_out_loss`` and ``threshold`` (NaN without detection), and ``used``.
-        With "auto", ``pool_weight`` is what a row counts for in the two-step fit, against
-        one of the target's; the joint fit may use a source that is not pooled.
+        ``informative`` says whether the source's slopes are shown to point the target's way:
+        whether ``agreement`` exceeds 1.645 times ``agreement_std_err``. With "auto",
+        ``pool_weight`` is what a row counts for in the two-step fit, against one of the
+        target's; the other candidates may use a source that is not pooled.
     weights_ : DataFrame, indexed by candidate
         Its ``weight`` in the model, its ``held_out_loss``, and SCAD's share of it.
     alpha_, bandwidth_, cv_results_ : dict, by step
-        "auto" adds "alone", its target-only fit, and a key such as "joint_scad" for each
-        fit with SCAD.
+        "auto" adds "alone", its target-only fit, and "alone_scad" and "transfer_scad"
+        where it tries SCAD beside the lasso. "hierarchical" has no steps.
     n_iter_, kkt_violation_ : int and float
         The largest over the steps.
     miscoded_ : dict
@@ -125,7 +130,9 @@ n_jobs, verbose, random_state
         named = isinstance(self.sources, str)
         valid = self.sources in ("detect", "all") if named else np.iterable(self.sources)
         require(valid, "sources", "'detect', 'all' or a list of labels", self.sources)
-        unused = self.method == "target_only" or not (named and self.sources == "detect")
+        unused = self.method in ("target_only", "hierarchical") or not (
+            named and self.sources == "detect"
+        )
         require(
             not unused or self.c0 == Settings.c0,
             "c0",
@@ -152,6 +159,7 @@ n_jobs, verbose, random_state
         """
         settings, quantiles = self._settings(X, stepwise=True)
         require_choice("method", self.method, METHODS)
+        require_obeyed(self.method, settings)
         options = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
         sample, labels = make_domains(
             X, y, sample_domain, self.target, sample_weight=sample_weight, **options
@@ -161,15 +169,11 @@ n_jobs, verbose, random_state
 
         with naming_columns(X):
             cleaned = set_aside_miscoded(sample, settings)
-            models = [
-                run_method(
-                    self.method, cleaned.sample, sources, replace(settings, quantile=quantile)
-                )
-                for quantile in quantiles.tolist()
-            ]
+            models = run_method(self.method, cleaned.sample, sources, settings, quantiles)
+            agreement = measure_agreement(cleaned.sample)
         return self._store(
             X,
             groups,
             cleaned,
-            [describe(model, self.method, sample, labels) for model in models],
+            [describe(model, self.method, sample, labels, agreement) for model in models],
         )

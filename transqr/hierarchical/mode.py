@@ -63,7 +63,10 @@ def _line_search(
     """How far to move the response `along`, where the fit has `moved` for each unit of that."""
     gain = weights * moved
     offset = gain @ prior
-    curvature = gain @ (along - moved)
+    curvature = float(gain @ (along - moved))
+    # Groups that span domains make the fit inexact, and the prior can then seem concave.
+    longest = _LONGEST_STEP if curvature >= 0 else 1.0
+    curvature = max(curvature, 0.0)
 
     def slope(length: float) -> float:
         return float(
@@ -72,9 +75,9 @@ def _line_search(
 
     if slope(0.0) <= 0:
         return 0.0
-    if slope(_LONGEST_STEP) >= 0:
-        return _LONGEST_STEP
-    return float(brentq(slope, 0.0, _LONGEST_STEP, xtol=1e-4, rtol=1e-2))
+    if slope(longest) >= 0:
+        return longest
+    return float(brentq(slope, 0.0, longest, xtol=1e-4, rtol=1e-2))
 
 # %% ../../nbs/hierarchical/07_mode.ipynb #7a7656fd
 MAX_STEPS = 10
@@ -95,8 +98,9 @@ def find_mode(
         size = weights @ (gradient * newton)
         if size <= 0:
             break
-        along = gradient + size / last * along
-        moved = newton + size / last * moved
+        momentum = min(size / last, 1.0)
+        along = gradient + momentum * along
+        moved = newton + momentum * moved
         length = _line_search(loss, y - fitted, response - fitted, along, moved, weights)
         response = response + length * along
         fitted = fitted + length * moved

@@ -66,6 +66,17 @@ class Sample:
         part.train[~part.train.any(axis=1)] = True
         return part
 
+    def independent_size(self, rows: Masks | slice = slice(None)) -> float:
+        """How many independent, equally weighted rows these are worth at the least."""
+        totals = np.bincount(self.group_numbers()[rows], self.weights[rows])
+        return effective_size(np.asarray(totals, np.float64))
+
+    def domain_numbers(self) -> Indices:
+        return np.repeat(np.arange(self.starts.size - 1), np.diff(self.starts))
+
+    def without_folds(self) -> "Sample":
+        return replace(self, train=self.train[:0], test=self.test[:0], allowed=self.allowed[:0])
+
     def given(self, coef: Floats) -> "Sample":
         """The same rows, with `coef`'s predictions as their offset."""
         return replace(self, offset=apply(self.matrix, coef))

@@ -71,8 +71,13 @@ def require_fitted(model: Any, kind: type[LinearQuantileModel]) -> None:
     check_is_fitted(model)
 
 
-def attribute_at(model: TransferQuantileRegressor, name: str, quantile: float | None) -> Any:
-    require_fitted(model, TransferQuantileRegressor)
+def attribute_at(
+    model: Any,
+    name: str,
+    quantile: float | None,
+    kind: type[LinearQuantileModel] = TransferQuantileRegressor,
+) -> Any:
+    require_fitted(model, kind)
     k = _quantile_index(model.quantiles_.tolist(), quantile)
     value = getattr(model, name)
     return value if model.coef_.ndim == 1 else value[k]

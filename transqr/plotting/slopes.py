@@ -6,12 +6,14 @@
 __all__ = ['plot_coefficients', 'plot_quantiles']
 
 # %% ../../nbs/plotting/05_slopes.ipynb #5a6eac8f
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._core.jit import Floats
+from ..hierarchical_regressor import HierarchicalQuantileRegressor
 from .axes import add_legend, draw_named_lines, make_axes, name_rows
 from transqr.plotting.inputs import (
     PER_SD,
@@ -25,12 +27,31 @@ from ..regressor import LinearQuantileModel
 from ..settings import require
 from ..style import GREY, RED, SKY
 from ..transfer_regressor import TransferQuantileRegressor
+from ..vectors import find_label
 
 # %% ../../nbs/plotting/05_slopes.ipynb #05316ce5
+def _shared_and_contrast(
+    model: Any, domain: Hashable, quantile: float | None
+) -> tuple[Floats, Floats]:
+    kind = HierarchicalQuantileRegressor
+    if not isinstance(model, kind):
+        require(domain is None, "domain", "left out for a model with one target", domain)
+        return attribute_at(model, "shared_coef_", quantile), attribute_at(
+            model, "contrast_", quantile
+        )
+    shared = attribute_at(model, "coef_", quantile, kind)
+    if domain is None:
+        return shared, np.zeros_like(shared)
+    slopes = attribute_at(model, "domain_coef_", quantile, kind)
+    own = slopes.iloc[find_label(domain, slopes.index.tolist(), "domain")].to_numpy()
+    return shared, own - shared
+
+
 def plot_coefficients(
-    model: TransferQuantileRegressor,
+    model: TransferQuantileRegressor | HierarchicalQuantileRegressor,
     X: Any,
     *,
+    domain: Hashable = None,
     top: int = 15,
     quantile: float | None = None,
     ax: Axes | None = None,
@@ -39,8 +60,9 @@ def plot_coefficients(
 
     Parameters
     ----------
-    model : a fitted TransferQuantileRegressor
+    model : a fitted TransferQuantileRegressor or HierarchicalQuantileRegressor
     X : rows of shape (n, p), usually the target's, whose SDs put the slopes on one scale
+    domain : label, the target among a hierarchical model's domains; without it, none is drawn
     top : int, the most features to show
     quantile : float, needed if the model has several
     ax : Axes, optional
@@ -52,8 +74,7 @@ def plot_coefficients(
     >>> plot_coefficients(model, X).get_yticklabels()[0].get_text()
     'x2'
     """
-    shared = attribute_at(model, "shared_coef_", quantile)
-    contrast = attribute_at(model, "contrast_", quantile)
+    shared, contrast = _shared_and_contrast(model, domain, quantile)
     names, sds = names_and_sds(X, model)
     sizes = sds * np.maximum(np.abs(shared), np.abs(shared + contrast))
     shown = largest(sizes, top)

@@ -117,7 +117,8 @@ class _FarCells(NamedTuple):
     values: Floats
     fills: Floats
     codes: Floats  # the distinct values beyond a gap
-    typical: float  # in the target
+    medians: Floats  # by domain
+    in_other_units: Indices  # domains
 
 
 def _far_cells(sample: Sample) -> list[_FarCells]:
@@ -133,9 +134,14 @@ def _far_cells(sample: Sample) -> list[_FarCells]:
         flattened = cells[:, own].any(axis=1) & (np.ptp(filled[:, own], axis=1) == 0)
         for j in np.flatnonzero(cells.any(axis=1) & ~flattened):
             rows, codes = np.flatnonzero(cells[j]), np.unique(block[j, beyond[j]])
-            typical = float(np.median(filled[j, own]))
+            medians = np.array(
+                [np.median(part) for part in np.split(filled[j], sample.starts[1:-1])]
+            )
+            domains = np.flatnonzero(other_units[j, sample.starts[:-1]])
             found.append(
-                _FarCells(columns[j], rows, block[j, rows], filled[j, rows], codes, typical)
+                _FarCells(
+                    columns[j], rows, block[j, rows], filled[j, rows], codes, medians, domains
+                )
             )
     return found
 
@@ -177,15 +183,15 @@ class Codes:
     """For some columns, the values that are read as missing and what stands in for them."""
 
     values: dict[int, Floats]
-    fills: dict[int, float]
+    fills: dict[int, Floats]  # for each domain, and last for a new one
 
-    def replace_in(self, matrix: Matrix) -> Matrix:
+    def replace_in(self, matrix: Matrix, domains: Indices | int = 0) -> Matrix:
         if not self.values:
             return matrix
         columns = np.array(sorted(self.values))
         block = matrix.columns(columns)
         for column, j in zip(block, columns.tolist()):
-            column[np.isin(column, self.values[j])] = self.fills[j]
+            np.copyto(column, self.fills[j][domains], where=np.isin(column, self.values[j]))
         return Patched(matrix, columns, as_matrix(block.T))
 
 
@@ -193,6 +199,7 @@ class Cleaned(NamedTuple):
     sample: Sample
     codes: Codes
     rows: dict[int, Indices]  # by column, the user's rows whose cell was set aside
+    constants: list[tuple[int, int, float]]  # a domain, a column set aside there, and its fill
 
 
 def set_aside_miscoded(sample: Sample, settings: Settings) -> Cleaned:
@@ -203,7 +210,13 @@ def set_aside_miscoded(sample: Sample, settings: Settings) -> Cleaned:
     coded = [cells for cells in found if cells.codes.size]
     codes = Codes(
         {int(cells.column): cells.codes for cells in coded},
-        {int(cells.column): cells.typical for cells in coded},
+        {
+            int(cells.column): np.append(cells.medians, np.median(cells.medians))
+            for cells in coded
+        },
     )
     rows = {int(cells.column): np.sort(sample.origin[cells.rows]) for cells in found}
-    return Cleaned(_with_fills(sample, found), codes, rows)
+    constants = [
+        (k, cells.column, cells.medians[k]) for cells in found for k in cells.in_other_units
+    ]
+    return Cleaned(_with_fills(sample, found), codes, rows, constants)

@@ -54,7 +54,7 @@ def _inner_folds(
         if folds.test.size:
             return folds
     labels = training.group_numbers()
-    domains = np.repeat(np.arange(training.starts.size - 1), np.diff(training.starts))
+    domains = training.domain_numbers()
     groups = number_groups(labels, binding(labels, domains), np.arange(labels.size))
     count = int(cv) if isinstance(cv, Integral) else INNER_FOLDS
     return random_folds(count, groups, training.starts, random_state)
