@@ -11,8 +11,12 @@ from benchmarks.accuracy import DESIGNS
 from benchmarks.simulation import SETTINGS, draw, store
 from benchmarks.tables import PUBLIC, load_table
 from transqr import TransferQuantileRegressor
+from transqr.hierarchical import centre, shape
 from transqr.objective.kernels import check_loss
+from transqr.settings import Settings
 from transqr.transfer import candidates, stacking, stacking_weights
+from transqr.tuning.miscoded import set_aside_miscoded
+from transqr.validation import make_sample
 
 CELLS = {name: cell for cells in DESIGNS.values() for name, cell in cells.items()}
 SIMULATED = {
@@ -50,6 +54,14 @@ REFITTED = {
     "the wider bandwidth": lambda: mock.patch.object(candidates, "WIDEN", 1),
     "weighing rows by their noise": equal_rows,
 }
+# These change the hierarchical model, which is then averaged with the same sparse fits.
+IN_THE_MODEL = {
+    "the model's bound on outliers": lambda: mock.patch.object(centre, "HUBER", 1e6),
+    "contrasts sized by their slopes": lambda: mock.patch.object(centre, "SELECTED_SHARE", 0),
+    "spread that grows with the centre": lambda: mock.patch.multiple(
+        shape, TREND_VARIANCE=1e-9, TREND_SHARE=1e-6
+    ),
+}
 # These only weigh the same candidates again.
 REWEIGHED = {
     "tempering": lambda: mock.patch.object(stacking_weights, "TEMPERING", 1),
@@ -71,6 +83,13 @@ def variants(X, y, domain, quantile):
     for name, patch in REWEIGHED.items():
         with patch():
             average = stacking._average(own, entered, *rest)
+        models[name] = average.coef, average.intercept
+    sample = set_aside_miscoded(make_sample(X, y, domain, 0), Settings()).sample
+    for name, patch in IN_THE_MODEL.items():
+        with patch():
+            fitted = stacking.fit_hierarchy(sample, np.array([quantile]))
+        changed = entered | {"hierarchical": stacking.hierarchical(fitted, 0, sample, [])}
+        average = stacking._average(own, changed, *rest)
         models[name] = average.coef, average.intercept
     for name in ("hierarchical", *stacking.PRIORS):
         others = {other: model for other, model in entered.items() if other != name}

@@ -63,15 +63,15 @@ def numbers(value: Any) -> Floats | None:
 
 def check_quantiles(quantile: Any) -> Floats:
     """The quantile option, as a one-dimensional array."""
-    levels = numbers([quantile] if is_number(quantile) else quantile)
+    quantiles = numbers([quantile] if is_number(quantile) else quantile)
     wanted = "a number strictly between 0 and 1, such as 0.95, or a sequence of them"
     require(
-        levels is not None and 0 < levels.min() <= levels.max() < 1,
+        quantiles is not None and 0 < quantiles.min() <= quantiles.max() < 1,
         "quantile",
         wanted,
         quantile,
     )
-    return np.asarray(levels)
+    return np.asarray(quantiles)
 
 # %% ../nbs/00_settings.ipynb #e2e8931d
 def check_seed(random_state: Any) -> int:

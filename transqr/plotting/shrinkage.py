@@ -68,7 +68,7 @@ def plot_shrinkage(
     'slope of x2'
     """
     kind = HierarchicalQuantileRegressor
-    shared, slopes, report, level = (
+    shared, slopes, report, chosen = (
         attribute_at(model, name, quantile, kind)
         for name in ("coef_", "domain_coef_", "domain_report_", "quantiles_")
     )
@@ -88,7 +88,9 @@ def plot_shrinkage(
     count = largest(np.ones(by_size.size), top).size
     shown = by_size[np.linspace(0, by_size.size - 1, count).round().astype(int)]
     coefs = slopes.to_numpy()
-    own = [_own_slope(sample.domains([k]), coefs[k], column, np.ravel(level)[0]) for k in shown]
+    own = [
+        _own_slope(sample.domains([k]), coefs[k], column, np.ravel(chosen)[0]) for k in shown
+    ]
     ax, rows = make_axes(ax, shown.size), np.arange(shown.size)
     ax.axvline(shared[column], color=GREY, linewidth=0.8, linestyle="--", label="shared")
     ax.hlines(rows, own, coefs[shown, column], GREY, linewidth=0.8)
