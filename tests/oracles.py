@@ -60,11 +60,11 @@ def violation(model, X, y, weights=None):
     scores = weights * reference_slope(
         residuals, model.quantile, model.bandwidth_, model.kernel
     )
-    limits = model.alpha_ * (1 if model.penalty_factor is None else model.penalty_factor)
-    limits = limits * (1 if model.standardize else 1 / np.where(sd > 0, sd, 1))
-    pull = Z.T @ scores
+    l1 = model.alpha_ * (1 if model.penalty_factor is None else model.penalty_factor)
+    l1 = l1 * (1 if model.standardize else 1 / np.where(sd > 0, sd, 1))
+    descent = Z.T @ scores
     gaps = np.where(
-        model.coef_ == 0, np.abs(pull) - limits, np.abs(pull - limits * np.sign(model.coef_))
+        model.coef_ == 0, np.abs(descent) - l1, np.abs(descent - l1 * np.sign(model.coef_))
     )
     return (
         max(gaps[sd > 0].max(initial=0), abs(scores.sum()) * model.fit_intercept) / model.alpha_

@@ -122,7 +122,7 @@ def test_overlapping_tasks_on_a_worker_each_keep_their_warnings():
     assert (warnings.filters, warnings.showwarning) == state
 
 
-def test_the_working_set_reserves_no_more_than_memory(monkeypatch):
+def test_the_working_set_takes_no_more_than_its_columns(monkeypatch):
     monkeypatch.setattr(limits, "_MEMORY", 25 * 8000)
     design = SimpleNamespace(
         scale=np.ones(100),
@@ -131,11 +131,12 @@ def test_the_working_set_reserves_no_more_than_memory(monkeypatch):
     )
     working = WorkingSet(design, 1000)
     working.add(np.arange(7))
-    assert working._store.nbytes <= limits._MEMORY / 2
+    held = working.Z.matrix()
     working.add(np.arange(7, 14))
     assert working.Z.matrix()[:, 0].tolist() == list(range(14))
+    assert working._store.size == 14 * 1000 and held[:, 0].tolist() == list(range(7))
     with pytest.raises(ValueError, match="columns in use"):
-        working.add(np.arange(14, 20))  # the old and new copies would not fit together
+        working.add(np.arange(14, 20))  # they would not fit beside their copies
 
 
 @pytest.mark.skipif(os.name == "nt", reason="control groups are Linux's")

@@ -1,15 +1,20 @@
 """The solver's parts that no estimator's option reaches directly."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
-from oracles import reference_loss, reference_slope, standardise
+from oracles import reference_loss, reference_slope, standardise, violation
 from scipy.optimize import minimize
 
+from transqr import SmoothedQuantileRegressor
 from transqr.matrix.design import Design
 from transqr.matrix.protocol import as_matrix
 from transqr.settings import Settings
 from transqr.transfer.joint import JointDesign
+from transqr.tuning import fitting
 from transqr.tuning.fitting import fit
+from transqr.tuning.scale import bandwidth_rate
 from transqr.tuning.workspace import Workspace
 from transqr.validation import make_sample
 
@@ -61,3 +66,28 @@ def test_contrasts_kept_in_their_own_rows_give_the_fit_of_whole_columns(intercep
     ]
     np.testing.assert_allclose(fits[0].residuals, fits[1].residuals, atol=1e-5)
     assert spaces[0].working.Z.values.size <= 2 * X.size
+
+
+def spectra(rng, n):
+    peaks = np.exp(-0.5 * ((np.linspace(0, 1, 200) - rng.random((15, 1))) / 0.03) ** 2)
+    amounts = rng.normal(size=(n, 15)) * 0.8 ** np.arange(15)
+    X = amounts @ peaks + 1e-3 * rng.normal(size=(n, 200))
+    return X, 10 * amounts[:, 3] + 0.3 * rng.normal(size=n)
+
+
+def test_nearly_dependent_columns_are_solved_without_stalling():
+    """Steps built on gradients that were out of date once went uphill here."""
+    X, y = spectra(np.random.default_rng(1000), 300)
+    model = SmoothedQuantileRegressor(alpha=3e-4, bandwidth=0.1).fit(X, y)
+    assert violation(model, X, y) < 1.01e-4 and model.n_iter_ < 100
+
+
+def test_one_walk_finds_the_bandwidth_when_the_pilot_misses_the_signal(monkeypatch):
+    walks = Mock(wraps=fitting.cross_validate)
+    monkeypatch.setattr(fitting, "cross_validate", walks)
+    X, y = spectra(np.random.default_rng(1000), 300)
+    model = SmoothedQuantileRegressor().fit(X, y)
+    suited = 0.3 * bandwidth_rate(0.5, 300, 200)
+    assert walks.call_count == 1 and walks.call_args.args[2] > 2 * suited
+    assert 0.7 * suited < model.bandwidth_ < 1.5 * suited
+    assert violation(model, X, y) < 1.01e-4

@@ -116,7 +116,7 @@ def _delete(factor: _Factor, size: int, position: int) -> None:
         for b in range(a + 2):
             L[a, b] = L[a + 1, b]
     for a in range(position, size - 1):
-        length = math.sqrt(L[a, a] ** 2 + L[a, a + 1] ** 2)
+        length = math.sqrt(L[a, a] * L[a, a] + L[a, a + 1] * L[a, a + 1])
         cos, sin = L[a, a] / length, L[a, a + 1] / length
         for b in range(a, size - 1):
             left, right = L[b, a], L[b, a + 1]
@@ -245,7 +245,9 @@ def solve_quadratic(problem: Quadratic, gram: Gram, x: Floats, tolerance: float)
         affordable = 2 * active * x.size <= max(GRAM_OVER_M * cells, SMALL_GRAM)
         overlap = cells / (problem.M.n_rows * x.size + 1)  # 1 unless columns are short
         cost = (
-            FIXED_COST + GRAM_COST * active * overlap + FACTOR_COST * float(active) ** 3 / cells
+            FIXED_COST
+            + GRAM_COST * active * overlap
+            + FACTOR_COST * active * active * active / cells
         )
         if (
             descend(problem, x, tolerance, cost if affordable else MOST_SWEEPS)

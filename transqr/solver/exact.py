@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['TIE_SPACING', 'ROUNDING', 'SLOPE_ROUNDING', 'IN_DOUBT', 'FEW_ROWS', 'NARROWING', 'MOST_STAGES', 'STAGE_STEPS',
-           'NO_THINNER', 'LARGEST_COST', 'HIGHS_TOLERANCE', 'MOST_REWEIGHTINGS', 'polish']
+           'NO_THINNER', 'SMALL_PROGRAMME', 'LARGEST_COST', 'HIGHS_TOLERANCE', 'MOST_REWEIGHTINGS', 'approach',
+           'polish']
 
 # %% ../../nbs/solver/06_exact.ipynb #07b0c452
 from typing import Any
@@ -28,8 +29,8 @@ def _residuals(Z: Ragged, problem: Problem, path: Solutions, at: int) -> tuple[F
     """The residuals of row `at` of `path`, and the size up to which each is a tie."""
     coef = path.coefs[at]
     intercepts = np.repeat(path.intercepts[at], np.diff(problem.starts))
-    spacings = np.diff(np.unique(problem.y))
-    floor = TIE_SPACING * np.quantile(spacings, 0.25) if spacings.size else 1e-300
+    spacings = np.sort(np.diff(np.unique(problem.y)))
+    floor = TIE_SPACING * spacings[(spacings.size - 1) // 4] if spacings.size else 1e-300
     rounding = ROUNDING * (np.abs(problem.y) + np.abs(intercepts))
     rounding += SLOPE_ROUNDING * np.abs(coef).sum()
     return problem.y - intercepts - coef @ Z.matrix(), rounding + floor
@@ -69,6 +70,7 @@ def _narrow(Z: Ragged, problem: Problem, l1: Floats, path: Solutions, at: int) -
     return bandwidth
 
 # %% ../../nbs/solver/06_exact.ipynb #bb7930c2
+SMALL_PROGRAMME = 2**16  # cells; SciPy checks so few faster as an array
 LARGEST_COST = 1e6  # units
 HIGHS_TOLERANCE = 1e-9  # absolute; near the least that HiGHS accepts
 
@@ -77,16 +79,24 @@ def _reduced_dual(
     problem: Problem, Z: Any, l1: Floats, costs: Floats, scores: Floats, rows: Indices
 ) -> Any:
     """Variables: the scores of `rows`, then the negative gradient on each column of `Z`."""
-    n, domains = np.count_nonzero(problem.weights), problem.starts.size - 1
+    n = np.count_nonzero(problem.weights)
     fixed = scores.copy()
     fixed[rows] = 0
-    equations: Any = sparse.hstack([sparse.coo_array(Z[:, rows]), -sparse.identity(l1.size)])
     totals = Z @ fixed
+    domain = np.searchsorted(problem.starts, rows, "right") - 1
+    cells = sparse.coo_array(Z[:, rows])
+    slopes, variables = np.arange(l1.size), np.arange(costs.size)
+    entries = [
+        (cells.data, cells.row, cells.col),
+        (-np.ones(l1.size), slopes, variables[rows.size :]),
+    ]
     if problem.intercept:
-        cells = np.searchsorted(problem.starts, rows, "right") - 1, np.arange(rows.size)
-        indicators = sparse.coo_array((np.ones(rows.size), cells), (domains, costs.size))
-        equations = sparse.vstack([equations, indicators])
+        entries.append((np.ones(rows.size), l1.size + domain, variables[: rows.size]))
         totals = np.append(totals, np.add.reduceat(fixed, problem.starts[:-1]))
+    values, down, across = map(np.concatenate, zip(*entries))
+    equations: Any = sparse.coo_array((values, (down, across)), (totals.size, costs.size))
+    if equations.shape[0] * costs.size <= SMALL_PROGRAMME:
+        equations = equations.toarray()
     bounds = np.outer(problem.weights[rows], [problem.quantile - 1, problem.quantile])
     return linprog(
         -np.clip(costs, -LARGEST_COST, LARGEST_COST),
@@ -174,6 +184,20 @@ def _solve(Z: Ragged, problem: Problem, l1: Floats, path: Solutions, at: int) ->
         scores[wrong] = sides[wrong]
         unit = float(np.abs(residuals[wrong]).max())
     path.violations[at] = _violation(Z, problem, l1, path.coefs[at], scores)
+
+
+def approach(
+    Z: Ragged,
+    problem: Problem,
+    penalty: Penalty,
+    path: Solutions,
+    tangent_points: Floats,
+    at: int,
+) -> None:
+    """Bring row `at` of `path` near the exact fit, which shows the columns that it needs."""
+    l1 = np.empty(Z.firsts.size)
+    tangent(penalty, path.alphas[at], tangent_points[at], Norm(l1))
+    _narrow(Z, problem, l1, path, at)
 
 
 def polish(

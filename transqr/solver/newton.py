@@ -270,9 +270,8 @@ def _solve(
     damping_factor = FIRST_DAMPING
     before = math.inf
     steps = slow_steps = 0
-    norm = Norm(
-        np.zeros(coef.size)
-    )  # the steps are taken with other l1 weights than the check's
+    # A concave penalty's steps are taken with other l1 weights than those that are checked.
+    norm = Norm(np.zeros(coef.size)) if penalty.shape else terms.norm
     stepping = KKTTerms(
         terms.gradient, norm, terms.ridge, terms.intercept_gradient, terms.domain_weights
     )
@@ -287,10 +286,14 @@ def _solve(
             path.violations[at] = violation
             path.steps[at] += steps
             return state
-        slow = _violation(stepping, coef) > SLOW * before
-        look_ahead(momentum, tangent_point, slow)
-        tangent(penalty, alpha, momentum.ahead, norm)
-        before = max(violation, _violation(stepping, coef))
+        if penalty.shape:
+            slow = _violation(stepping, coef) > SLOW * before
+            look_ahead(momentum, tangent_point, slow)
+            tangent(penalty, alpha, momentum.ahead, stepping.norm)
+            before = max(violation, _violation(stepping, coef))
+        else:
+            slow = violation > SLOW * before
+            before = violation
         _, model, gram = _refresh(Z, problem, point, state, slow)
         goal = max(LAST_FORCING * tolerance, FORCING * before)
         change, shift, gram = propose(

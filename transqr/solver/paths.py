@@ -100,7 +100,8 @@ class Solver:
         self._smaller_slope = min(quantile, 1 - quantile)
         self._segment = SegmentSolver(self.working, self.problems, self.max_iter, self.threads)
         self._null_fit: _NullFit | None = None
-        self._warm = self.working.members.size > 0
+        # One fit can do without the null fit if it has columns, or if that is a linear programme.
+        self._skips_null = self.working.members.size > 0 or not self.problems[0].bandwidth
         self._penalised = (lasso > 0) | (self.penalty.ridge > 0)
         self.per_alpha = 1 / np.where(lasso > 0, lasso, np.inf)  # gradient to entry alpha
         free = (lasso == 0) & (self.working.design.scale > 0)
@@ -160,8 +161,8 @@ class Solver:
         as the models grow costly. `starts`, one for each problem, are fits near the first alpha.
         """
         n, p = self.working.Z.n_rows, self.per_alpha.size
-        entry_alphas = np.zeros(p)  # after an earlier fit, trust its columns
-        if starts is None and self._warm and alphas.size == 1 and not self._null_fit:
+        entry_alphas = np.zeros(p)  # unknown, until a segment has been checked
+        if starts is None and self._skips_null and alphas.size == 1 and not self._null_fit:
             starts = [_flat_start(problem) for problem in self.problems]
         elif starts is None:
             starts = self._null.starts

@@ -77,7 +77,7 @@ def _extrapolate(
         gap = fit[i] - old_fit[i]
         slope += gap * fit[i]
         curvature += gap * gap
-        size += fit[i] ** 2
+        size += fit[i] * fit[i]
     for j in range(x.size):
         gap = x[j] - old_x[j]
         slope += gap * (gradients[j] + damping[j] * (x[j] - start[j]))

@@ -123,8 +123,8 @@ def curvature(
     for a in range(columns.size):
         source, first_row, _ = span(Z, columns[a])
         target, first, length = span(M, a)
-        for i in range(length):
-            M.values[target + i] = 0
+        for i in range(min(length, np.uint64(PADDING))):
+            M.values[target + i] = M.values[target + length - np.uint64(1) - i] = 0
         square = 0.0
         for at in range(means.offsets[a], means.offsets[a + 1]):
             k = means.firsts[a] + at - means.offsets[a]

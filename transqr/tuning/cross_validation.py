@@ -74,14 +74,19 @@ class _Curve:
         self.records: list[tuple[float, float, float, float]] = []
         self.false_minimum: _Point | None = None
 
-    def add(self, alpha: float, residuals: Floats, size: float) -> bool:
-        """Record one alpha; say whether smaller ones are no longer worth trying."""
+    def add(self, alpha: float, residuals: Floats, size: float) -> _Point:
+        """Record the folds' `residuals` and mean number of slopes at one alpha."""
         held_out = residuals[self.fold, self.row]
         point = _Point(len(self.records), held_out, check_loss(held_out, self.quantile))
         loss = float(self.weights @ point.losses)
         self.records.append(
             (alpha, loss, standard_error(point.losses, self.weights, self.clusters), size)
         )
+        return point
+
+    def may_stop(self, point: _Point, residuals: Floats) -> bool:
+        """Whether alphas below the latest are no longer worth trying. Ask after each one."""
+        _, loss, _, size = self.records[-1]
         if not point.step or self._gains(point):
             self.best = point
         if self.false_minimum and not self._clearly_above(self.false_minimum, self.best):
@@ -105,7 +110,8 @@ class _Curve:
 
     def _gains(self, point: _Point) -> bool:
         # Measured against the median loss, which one wild y cannot inflate.
-        least = LEAST_GAIN * np.median(point.losses)
+        middle = point.losses.size // 2
+        least = LEAST_GAIN * np.partition(point.losses, middle)[middle]
         return bool(self.weights @ (self.best.losses - point.losses) > least)
 
     def _clearly_above(self, point: _Point, other: _Point) -> bool:
@@ -175,7 +181,13 @@ class FoldWalk:
     def _held_out_scale(self, trial: Trial) -> float:
         sample = self.workspace.sample
         by_row = trial.residuals[sample.test.argmax(axis=0), np.arange(sample.y.size)]
-        return spread_of(sample, by_row, sample.test.any(axis=0))
+        return spread_of(sample, by_row, np.asarray(sample.test.any(axis=0)))
+
+    def final_scale(self, trial: Trial) -> float:
+        """The scale for a fit at this alpha. A walk that has narrowed lags behind it."""
+        if trial.scale == self.scale:
+            return trial.scale
+        return min(trial.scale, self._held_out_scale(trial))
 
     def along(self, grid: Floats, longest: int) -> Iterator[Trial]:
         scale, bar = self.scale, RETUNE_BELOW
@@ -216,10 +228,11 @@ def cross_validate(
     trials = folds.along(grid, LOOK_AHEAD if automatic else grid.size)
     scales, starts = [], []
     for trial in progress(trials, settings, "cross-validating", grid.size):
-        scales.append(trial.scale)
+        scales.append(folds.final_scale(trial))
         starts.append(trial.starts[0])
         size = sum(np.count_nonzero(start.coef) for start in trial.starts) / len(trial.starts)
-        if curve.add(trial.alpha, trial.residuals, size) and automatic:
+        point = curve.add(trial.alpha, trial.residuals, size)
+        if automatic and curve.may_stop(point, trial.residuals):
             break
     names = "alpha", "mean_loss", "std_err", "n_nonzero"
     return Search(dict(zip(names, np.array(curve.records).T)), scales, starts)

@@ -68,8 +68,7 @@ def residual_scale(workspace: Workspace, n: float, train: Masks | None = None) -
 def pilot_scale(workspace: Workspace, settings: Settings) -> float:
     """The residual scale, if these settings have any use for it."""
     plain = settings.penalty == "lasso" and settings.l1_ratio == 1
-    # An exact fit needs no scale, but the pilot's columns spare it a linear programme.
-    if is_auto(settings.bandwidth) or (plain and settings.bandwidth == 0):
+    if is_auto(settings.bandwidth):
         return residual_scale(workspace, workspace.n)
     if plain:
         return 1.0
