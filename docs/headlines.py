@@ -69,7 +69,7 @@ def intervals():
     slopes, rows = stored("inference_slopes"), stored("inference_intervals")
     covered = rows.transfer_coverage
     yield (
-        "[Coverage of 95% intervals for non-zero slopes](inference/08_coefficients.ipynb)",
+        "[Coverage of 95% intervals for non-zero slopes](inference/14_coefficients.ipynb)",
         f"{span(slopes.covers_nonzero, '.0%')}, in {len(slopes)} designs of {slopes.replicates.min()} draws",
         goal("at least 92% in each", slopes.covers_nonzero.min() >= 0.92),
     )

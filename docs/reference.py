@@ -21,6 +21,7 @@ PUBLIC = {
         "compare_transfer",
         "TargetKFold",
         "coefficient_table",
+        "wald_test",
         "ConformalIntervalRegressor",
     ],
     "Plots": [f"plotting.{name}" for name in vars(plotting) if name.startswith("plot_")],

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BoundedLasso', 'ConformalIntervalRegressor', 'HierarchicalQuantileRegressor', 'SmoothedQuantileRegressor',
-           'TargetKFold', 'TransferQuantileRegressor', 'coefficient_table', 'compare_transfer', 'sqr_path']
+           'TargetKFold', 'TransferQuantileRegressor', 'coefficient_table', 'compare_transfer', 'sqr_path', 'wald_test']
 
 # %% ../nbs/19_transqr.ipynb #e223cc65
 from .bounded_lasso import BoundedLasso
@@ -12,6 +12,7 @@ from .conformal import ConformalIntervalRegressor
 from .hierarchical_regressor import HierarchicalQuantileRegressor
 from .inference.coefficients import coefficient_table
 from .inference.comparison import compare_transfer
+from .inference.wald import wald_test
 from .path import sqr_path
 from .regressor import SmoothedQuantileRegressor
 from .splitter import TargetKFold
@@ -27,4 +28,5 @@ _all_ = [
     "coefficient_table",
     "compare_transfer",
     "sqr_path",
+    "wald_test",
 ]

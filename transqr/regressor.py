@@ -17,6 +17,7 @@ from sklearn.metrics import d2_pinball_score
 
 from ._core.jit import Floats
 from ._core.parallel import serial_blas
+from .inference.summary import Outline, Summary, outline, summarise
 from .matrix.protocol import Matrix, apply
 from .settings import Settings, check_quantiles, is_number, require, require_one_step
 from transqr.tables import (
@@ -45,6 +46,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     n_features_in_: int
     _grouped = False  # whether `fit` was given groups
     _codes = Codes({}, {})
+    _outline: Outline | None = None
     # With routing on, an outer splitter's groups stay there unless the model asks for them.
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
@@ -75,6 +77,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Keep one quantile's results as they are; stack or list those of a sequence."""
         remember_columns(self, X)
         self._grouped, self._codes = groups is not None, cleaned.codes
+        self._outline = outline(cleaned.sample)
         names = feature_names(X, self.n_features_in_)
         self.miscoded_ = {names[column]: rows for column, rows in cleaned.rows.items()}
         for name, first in by_quantile[0].items():
@@ -118,6 +121,10 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             for quantile, column in zip(self.quantiles_, np.atleast_2d(predictions.T))
         ]
         return float(np.mean(scores))
+
+    def summary(self, top: int = 10) -> Summary:
+        """The fit on one screen: its rows, what was borrowed, and the `top` largest slopes."""
+        return summarise(self, top)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -24,6 +24,7 @@ class QuantileBand(NamedTuple):
     """The exact fit, and how far from it each row's quantile may lie."""
 
     slopes: Floats  # per SD of each column
+    residuals: Floats
     below: Floats  # not positive
     above: Floats  # not negative
 
@@ -55,4 +56,4 @@ def quantile_band(sample: Sample, fit: PostSelectionFit) -> QuantileBand | None:
         return None
     changes = residuals[0] - residuals
     slopes = fit.slopes + span.slopes(fit.residuals - residuals[0])
-    return QuantileBand(slopes, changes.min(axis=0), changes.max(axis=0))
+    return QuantileBand(slopes, residuals[0], changes.min(axis=0), changes.max(axis=0))

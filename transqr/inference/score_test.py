@@ -71,21 +71,22 @@ class SlopeTests(NamedTuple):
 
 
 class ScoreTest:
-    """Tests of k slopes, given their columns and their directions (k, n) in the density span."""
+    """Tests of k slopes, given their values in the fit and their directions (k, n) in `span`."""
 
     def __init__(
-        self, fit: PostSelectionFit, span: Span, columns: Indices, directions: Floats
+        self, fit: PostSelectionFit, span: Span, slopes: Floats, directions: Floats
     ) -> None:
-        self.fit, self.span = fit, span
-        self.columns, self.directions = columns, directions
-        self.every = np.arange(columns.size)
+        self.fit = fit
+        self.span = span
+        self.directions = directions
+        self.every = np.arange(slopes.size)
         weights = fit.span.weights
         self.weighted = weights * directions
         scores = scores_of(fit.residuals, fit.quantile, fit.bandwidths)
         least = LEAST_SCORE_VARIANCE * fit.quantile * (1 - fit.quantile)
         self.floor = max(weights @ scores**2, least) * np.vecdot(self.weighted, self.weighted)
         self.unit = fit.bandwidths.rough_error / np.sqrt(np.vecdot(self.weighted, directions))
-        zeros = np.zeros(columns.size)
+        zeros = np.zeros(slopes.size)
         self.root = self._solve(zeros, zeros, (-30.0, 30.0))  # sinh(30) is 5e12
         self.df = zeros + fit.span.residual_df
         self.correction = effective_size(weights) / self.df  # multiplies the variance of S
@@ -93,7 +94,7 @@ class ScoreTest:
         self.widening = zeros + 1
         if span.clusters is not None:
             self._allow_for(span.clusters)
-        self.estimate = fit.slopes[columns] + self.inflation * self.root
+        self.estimate = slopes + self.inflation * self.root
 
     def _allow_for(self, clusters: Clusters) -> None:
         leverage = group_leverage(self.span, clusters, self.directions)
@@ -141,12 +142,26 @@ class ScoreTest:
         margins = self.inflation * self.widening * np.array([below, above])
         return np.where(np.isnan(margins), np.inf, margins)
 
-    def run(self, confidence: float, band: QuantileBand | None = None) -> SlopeTests:
+    def density_df(self) -> Floats:
+        """The degrees of freedom of the noise's density along each direction."""
+        near = self.span.weights * self.directions**2
+        every = self.weighted * self.directions
+        gaps = near / near.sum(axis=1, keepdims=True) - every / every.sum(axis=1, keepdims=True)
+        return np.asarray(1 / np.maximum(2 * np.vecdot(gaps, gaps), 1e-12))
+
+    def duals(self) -> Floats:
+        """Rows whose product with a change in the fitted values is the change in each slope."""
+        squares = self.span.inner(self.directions, self.directions)
+        return np.asarray(self.span.weights * self.directions / squares)
+
+    def run(
+        self, confidence: float, band: QuantileBand | None = None, exact: Floats | None = None
+    ) -> SlopeTests:
+        """With a `band`, `exact` holds the slopes of its exact fit."""
         estimate = low = high = self.estimate
-        if band is not None:
-            estimate = band.slopes[self.columns]
-            squares = self.span.inner(self.directions, self.directions)
-            down, up = band.slope_range(self.span.weights * self.directions / squares)
+        if band is not None and exact is not None:
+            estimate = exact
+            down, up = band.slope_range(self.duals())
             low = np.minimum(low, estimate + down)
             high = np.maximum(high, estimate + up)
         standard = self._margins(0.95)

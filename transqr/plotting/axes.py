@@ -75,16 +75,18 @@ def draw_named_lines(
     for line, color in zip(lines, cycle(COLORS)):
         ax.plot(x, line, color=color, **style)
     low, high = ax.get_ylim()
-    order = np.argsort(lines[:, -1])
+    last = x.size - 1 - np.argmax(np.isfinite(lines[:, ::-1]), axis=1)
+    ends = lines[np.arange(len(lines)), last]
+    order = np.argsort(ends)
     _, height = size_in_points(ax)
     line_spacing = 1.25 * small_font(ax) / height * (high - low)
     steps = line_spacing * np.arange(len(names))
     places = np.empty(len(names))
-    places[order] = isotonic_regression(lines[order, -1] - steps).x + steps
-    for line, name, place, color in zip(lines, names, places, cycle(COLORS)):
+    places[order] = isotonic_regression(ends[order] - steps).x + steps
+    for point, name, place, color in zip(zip(x[last], ends), names, places, cycle(COLORS)):
         ax.annotate(
             short_label(name),
-            (x[-1], line[-1]),
+            point,
             (1.03, place),
             textcoords=ax.get_yaxis_transform(),
             arrowprops={

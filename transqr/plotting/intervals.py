@@ -81,7 +81,8 @@ def plot_intervals(
     scale = np.ones(len(shown))
     if X is not None:
         names, sds = names_and_sds(X)
-        scale = sds[[find_column(feature, names) for feature in shown.index]]
+        sds = np.append(sds, 1)  # the intercept is already in units of y
+        scale = sds[[find_column(feature, [*names, "Intercept"]) for feature in shown.index]]
     ax = make_axes(ax, len(shown))
     rows = np.arange(len(shown))
     ax.axvline(0, color=GREY, linewidth=0.8)

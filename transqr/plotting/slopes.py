@@ -7,9 +7,12 @@ __all__ = ['plot_coefficients', 'plot_quantiles']
 
 # %% ../../nbs/plotting/05_slopes.ipynb #5a6eac8f
 from collections.abc import Hashable, Sequence
+from itertools import cycle
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from .._core.jit import Floats
@@ -22,10 +25,11 @@ from transqr.plotting.inputs import (
     largest,
     names_and_sds,
     require_fitted,
+    require_table,
 )
 from ..regressor import LinearQuantileModel
 from ..settings import require
-from ..style import GREY, RED, SKY
+from ..style import COLORS, GREY, RED, SKY
 from ..transfer_regressor import TransferQuantileRegressor
 from ..vectors import find_label
 
@@ -95,9 +99,52 @@ def plot_coefficients(
     return ax
 
 # %% ../../nbs/plotting/05_slopes.ipynb #713d3dc1
+def _model_lines(model: Any, X: Any) -> tuple[Floats, list[Any], Floats]:
+    """The quantiles, the names, and the slopes with bands of no width: (3, features, quantiles)."""
+    require_fitted(model, LinearQuantileModel)
+    require(model.quantiles_.size > 1, "the model's quantile", "a sequence", model.quantile)
+    require(X is not None, "X", "given with a model", X)
+    names, sds = names_and_sds(X, model)
+    order = np.argsort(model.quantiles_)
+    return model.quantiles_[order], names, np.array([(model.coef_[order] * sds).T] * 3)
+
+
+def _table_lines(table: pd.DataFrame, X: Any) -> tuple[Floats, list[Any], Floats]:
+    """The same from a table: the lower ends, the estimates and the upper ends."""
+    require_table(table, "p_adjusted", "coefficient_table")
+    if "quantile" not in table.index.names or table.index.unique("quantile").size < 2:
+        raise ValueError("The table must come from a model of several quantiles.")
+    table = table[~table.index.duplicated()]
+    quantiles = np.sort(table.index.unique("quantile"))
+    names = table.index.unique("feature").tolist()
+    cells = pd.MultiIndex.from_product([quantiles, pd.Index(names, tupleize_cols=False)])
+    values = table[["lower", "estimate", "upper"]].reindex(cells).to_numpy(float)
+    lines = values.reshape(quantiles.size, len(names), 3).T
+    if X is not None:
+        columns, sds = names_and_sds(X)
+        scale = [
+            1 if name == "Intercept" else sds[find_column(name, columns)] for name in names
+        ]
+        lines = np.where(np.isfinite(lines), lines, np.nan) * np.array(scale)[:, None]
+    return quantiles, [f"x{name}" if isinstance(name, int) else name for name in names], lines
+
+
+def _find_line(feature: Any, names: list[Any], X: Any, tabled: bool) -> int:
+    """A position counts among X's columns, as it does for a model, and not the table's rows."""
+    if tabled and feature not in names and isinstance(feature, Integral):
+        columns = (
+            [name for name in names if name != "Intercept"]
+            if X is None
+            else names_and_sds(X)[0]
+        )
+        numbered = f"x{feature}"
+        feature = numbered if numbered in names else columns[find_column(feature, columns)]
+    return find_column(feature, names)
+
+# %% ../../nbs/plotting/05_slopes.ipynb #9bda66b1
 def plot_quantiles(
-    model: LinearQuantileModel,
-    X: Any,
+    model: LinearQuantileModel | pd.DataFrame,
+    X: Any = None,
     *,
     top: int = 6,
     features: Sequence[str | int] | None = None,
@@ -107,9 +154,13 @@ def plot_quantiles(
 
     Parameters
     ----------
-    model : either estimator, fitted to a sequence of quantiles
+    model : an estimator fitted to a sequence of quantiles, or its `coefficient_table`
+        A table's estimates are drawn with their intervals as bands, with a gap where one is
+        unbounded. A model's slopes are shrunk, and have none.
     X : rows of shape (n, p), usually the target's, whose SDs put the slopes on one scale
-    top : int, how many of the largest slopes to draw
+        With a table it may be left out, and the slopes keep their own units.
+    top : int, how many of the largest slopes to draw; from a table, the furthest from zero
+        in widths of their bands
     features : names or positions, to draw in their place
     ax : Axes, optional
 
@@ -121,18 +172,22 @@ def plot_quantiles(
     >>> [name.get_text() for name in plot_quantiles(model, X, top=1).texts]
     ['x1']
     """
-    require_fitted(model, LinearQuantileModel)
-    require(model.quantiles_.size > 1, "the model's quantile", "a sequence", model.quantile)
-    names, sds = names_and_sds(X, model)
-    order = np.argsort(model.quantiles_)
-    lines = (model.coef_[order] * sds).T
-    shown = largest(np.abs(lines).max(axis=1), top).tolist()
+    tabled = isinstance(model, pd.DataFrame)
+    read: Any = _table_lines if tabled else _model_lines
+    quantiles, names, (lower, lines, upper) = read(model, X)
+    sizes = np.nan_to_num(np.abs(lines) / (upper - lower if tabled else 1)).max(axis=1)
+    sizes[[tabled and name == "Intercept" for name in names]] = 0
+    shown = largest(sizes, top).tolist()
     if features is not None:
-        shown = [find_column(feature, names) for feature in features]
+        shown = [_find_line(feature, names, X, tabled) for feature in features]
     ax = make_axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
-    draw_named_lines(
-        ax, model.quantiles_[order], lines[shown], [names[j] for j in shown], marker="."
+    for j, color in zip(shown if tabled else [], cycle(COLORS)):
+        if np.isnan(lines[j]).all():
+            raise ValueError(f"The table has no estimate for {names[j]!r}; its note says why.")
+        ax.fill_between(quantiles, lower[j], upper[j], color=color, alpha=0.15, linewidth=0)
+    draw_named_lines(ax, quantiles, lines[shown], [names[j] for j in shown], marker=".")
+    ax.set(
+        xlabel="quantile", ylabel="change in y per unit of the feature" if X is None else PER_SD
     )
-    ax.set(xlabel="quantile", ylabel=PER_SD)
     return ax
