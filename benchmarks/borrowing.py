@@ -94,7 +94,7 @@ INTERVALS = {
 }
 TESTS = {
     "60 rows": (narrow, {}),
-    "200 rows": (narrow, {"sizes": [200] * 11}),
+    "200 rows": (narrow, {"sizes": [200] * 5}),
     "scattered": (narrow, {"sizes": [200] * 11, "sd": 0.4}),
     "weights": (narrow, {"sizes": [200] * 5, "weighted": True}),
     "groups": (narrow, {"sizes": [240] * 5, "subjects": 80}),
@@ -176,6 +176,8 @@ def main():
     jobs = []
     for design in options.designs or designs:
         size = f"wide_{options.part}" if designs[design][0] is wide else options.part
+        if "exception" in design:  # one slope is scored, and not ten
+            size = "exceptions"
         seeds = range(first, first + (options.replicates or SIZES.getint(size)))
         jobs += [delayed(work)(design, seed) for seed in seeds]
     rows = tqdm(Parallel(options.jobs, return_as="generator")(jobs), total=len(jobs))

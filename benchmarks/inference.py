@@ -25,6 +25,7 @@ from transqr import (
     SmoothedQuantileRegressor,
     TransferQuantileRegressor,
     coefficient_table,
+    wald_test,
 )
 from transqr.datasets import make_transfer_regression
 
@@ -36,31 +37,28 @@ table_named = cache(load_table)
 
 
 class Case(NamedTuple):
-    design: str  # of make_transfer_regression, "none" for no sources, or a table's name
+    design: str  # of make_transfer_regression, or a table's name
     noise: str
     quantile: float
     twist: str = ""  # "heteroscedastic" or "weighted"
 
 
 SIMULATED = [
+    Case("l1", "gaussian", 0.2),
     Case("l1", "gaussian", 0.5),
+    Case("l1", "gaussian", 0.95),
+    Case("l1", "t", 0.2),
     Case("l1", "t", 0.8),
     Case("l0", "t", 0.5),
-    Case("hostile", "gaussian", 0.8),
-    Case("hostile", "t", 0.2),
-    Case("none", "gaussian", 0.2),
-    Case("none", "t", 0.8),
-    Case("none", "gaussian", 0.8, "heteroscedastic"),
-    Case("none", "gaussian", 0.5, "weighted"),
-    Case("none", "gaussian", 0.95),
+    Case("l1", "gaussian", 0.8, "heteroscedastic"),
+    Case("l1", "gaussian", 0.5, "weighted"),
 ]
 
 
 def simulate(case, seed):
     """X, y, domains, weights, true slopes, and the asymptotic 95% intervals' mean width."""
-    design = {"n_sources": 0} if case.design == "none" else {"design": case.design}
     data = make_transfer_regression(
-        **design, noise=case.noise, quantile=case.quantile, random_state=seed
+        case.design, n_sources=0, noise=case.noise, quantile=case.quantile, random_state=seed
     )
     law, level, y = NOISES[case.noise], case.quantile, data.y
     weights, n, p = np.ones(y.size), np.sum(data.domain == 0), data.coef.size
@@ -107,12 +105,10 @@ def plant(case, seed):
 def slopes(case, seed):
     """One data set's error rates. A column without a bounded interval is not counted."""
     X, y, domain, weights, truth, width = (simulate if case in SIMULATED else plant)(case, seed)
-    if case.design == "none":
-        model, data = SmoothedQuantileRegressor(case.quantile), (X, y)
-    else:
-        model, data = TransferQuantileRegressor(case.quantile, target=0), (X, y, domain)
-    model.fit(*data, sample_weight=weights)
-    table = coefficient_table(model, *data, sample_weight=weights)
+    own = domain == 0  # the table uses neither the sources nor the model's slopes
+    data = X[own], y[own]
+    model = SmoothedQuantileRegressor(case.quantile, alpha=0.3).fit(*data)
+    table = coefficient_table(model, *data, sample_weight=weights[own])
     covered, bounded = table.lower.le(truth) & table.upper.ge(truth), table.note == ""
     ratio, found = (table.upper - table.lower) / width, table.p_adjusted < 0.05
     return case._asdict() | {
@@ -161,6 +157,9 @@ def timing(n, p, sources):
         "predict_interval": lambda: conformal.predict_interval(data.X[:n]),
     }
     row = {"target rows": n, "columns": p, "sources": sources}
+    if sources:
+        calls["borrow=True"] = lambda: coefficient_table(model, *stacked, borrow=True)
+        calls["wald_test"] = lambda: wald_test(model, *stacked, of="contrast")
     return row | {name: seconds(call) for name, call in calls.items()}
 
 
@@ -191,6 +190,7 @@ def main():
         shapes = [
             (100, 5, 2),
             (200, 500, 10),
+            (200, 50, 100),
             (50, 20_000, 0),
             (2000, 500, 0),
             (100_000, 5, 0),

@@ -27,11 +27,14 @@ FIT_ERRORS = 2.0  # the kernel spans the fitted value's own 95% interval
 DENSITY_FLOOR = 0.01  # of the kernel's peak, so that no column loses all its rows
 
 
+def _kernel(fit: PostSelectionFit, widths: Floats) -> Floats:
+    distances = np.minimum(np.abs(fit.residuals) / widths, 10)  # no overflow when squared
+    return np.asarray(np.exp(-(distances**2) / 2) + DENSITY_FLOOR)
+
+
 def _weighted_by_kernel(fit: PostSelectionFit, widths: Floats) -> tuple[Span, float]:
     """The span under the kernel's weights, and the mean density."""
-    distances = np.minimum(np.abs(fit.residuals) / widths, 10)  # no overflow when squared
-    kernel = np.exp(-(distances**2) / 2) + DENSITY_FLOOR
-    weights = fit.span.weights * kernel / (widths * np.sqrt(2 * np.pi))
+    weights = fit.span.weights * _kernel(fit, widths) / (widths * np.sqrt(2 * np.pi))
     return replace(fit.span, weights=weights / weights.sum()), float(weights.sum())
 
 
@@ -144,8 +147,9 @@ class ScoreTest:
 
     def density_df(self) -> Floats:
         """The degrees of freedom of the noise's density along each direction."""
-        near = self.span.weights * self.directions**2
         every = self.weighted * self.directions
+        widths = DENSITY_WIDTH * self.fit.bandwidths.rows
+        near = every * _kernel(self.fit, widths) / widths
         gaps = near / near.sum(axis=1, keepdims=True) - every / every.sum(axis=1, keepdims=True)
         return np.asarray(1 / np.maximum(2 * np.vecdot(gaps, gaps), 1e-12))
 
