@@ -315,3 +315,22 @@ def test_every_kind_of_table_names_its_features(make_table):
     slopes = coefficient_table(model, table, response)
     ax = plot.plot_intervals(slopes, table, quantile=0.25)
     assert [label.get_text() for label in ax.get_yticklabels()] == list(columns)
+
+
+def test_a_tables_quantiles_have_bands():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, 3)) * [1, 5, 0], columns=["a", "b", "flat"])
+    y = X.b + rng.normal(size=200)
+    model = SmoothedQuantileRegressor([0.75, 0.25, 0.5]).fit(X, y)
+    table = coefficient_table(model, X, y, intercept=True)
+    b = table.xs("b", level="feature").sort_index()
+    for options, unit in ({"top": 1}, 1), ({"X": X, "features": [1]}, X.b.std(ddof=0)):
+        ax = plot.plot_quantiles(table, ax=plt.Figure().subplots(), **options)
+        np.testing.assert_allclose(ax.lines[-1].get_ydata(), unit * b.estimate)
+        band = ax.collections[0].get_paths()[0].vertices[:, 1]
+        np.testing.assert_allclose(np.unique(band), unit * np.unique([b.lower, b.upper]))
+    assert len(plot.plot_quantiles(table, ax=plt.Figure().subplots()).texts) == 2
+    with pytest.raises(ValueError, match="no estimate for 'flat'"):
+        plot.plot_quantiles(table, features=["flat"], ax=plt.Figure().subplots())
+    with pytest.raises(ValueError, match="several quantiles"):
+        plot.plot_quantiles(table.loc[0.5])

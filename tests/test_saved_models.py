@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from saved.make import answers, fit_models, table
 from sklearn.base import clone
 
-from transqr import coefficient_table, plotting
+from transqr import coefficient_table, plotting, wald_test
 
 FOLDER = Path(__file__).parent / "saved" / "version_1"
 X, y, DOMAIN = table()
@@ -73,3 +73,14 @@ def test_it_gives_a_table_of_coefficients(name):
 )
 def test_it_plots(name, plot):
     assert plot(load(name), Figure().subplots()).has_data()
+
+
+@pytest.mark.parametrize("name", ["smoothed", "smoothed_quantiles", *TRANSFERS])
+def test_it_has_a_summary_and_joint_tests(name):
+    model, labels = load(name), DOMAIN if name in TRANSFERS else None
+    assert "Intercept" in str(model.summary())
+    assert wald_test(model, X, y, labels).p_value < 0.01
+    if labels is not None:
+        borrowed = coefficient_table(model, X, y, labels, borrow=True)
+        np.testing.assert_allclose(borrowed["estimate"].to_numpy()[:4], [2, -1, 0, 0], atol=0.6)
+        assert wald_test(model, X, y, labels, of="contrast").df > 0

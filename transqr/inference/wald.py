@@ -86,10 +86,9 @@ def _quadratic_test(hypothesis: Hypothesis, grouped: bool) -> WaldTest:
     statistic = float(white @ white)
     df = hypothesis.df
     left = max(df - q + 1, 1) if grouped else df
-    denominator = min(left, hypothesis.density_df)
-    return WaldTest(
-        statistic, q, float(stats.f.sf(statistic * left / (q * df), q, denominator))
-    )
+    ratio = statistic / q * left / df / (1 + 2 / hypothesis.density_df)
+    denominator = min(left, KURTOSIS * hypothesis.density_df)
+    return WaldTest(statistic, q, float(stats.f.sf(ratio, q, denominator)))
 
 # %% ../../nbs/inference/15_wald.ipynb #14114d27
 def _scatter_test(hypothesis: Hypothesis, panels: list[Panel]) -> WaldTest:
