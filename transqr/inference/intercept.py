@@ -27,7 +27,11 @@ def intercept_test(fit: PostSelectionFit, span: Span, dual: Floats) -> ScoreTest
     """The test, given d as `dual`. Its one "slope" is the intercept, in units of y."""
     weights = fit.span.weights
     spreads = fit.bandwidths.rows / fit.bandwidths.common
-    shift = weighted_quantile(fit.residuals / spreads, weights, fit.quantile) * spreads
+    scaled = fit.residuals / spreads
+    # Where any point between two rows is the quantile, take the middle, so that y and -y agree.
+    lowest = weighted_quantile(scaled, weights, fit.quantile)
+    highest = -weighted_quantile(-scaled, weights, 1 - fit.quantile)
+    shift = (lowest + highest) / 2 * spreads
     intercept = span.weights @ (fit.fitted + dual * shift) - column_means(span) @ fit.slopes
     square = span.weights @ dual**2
     test = ScoreTest(fit, span, np.array([intercept]), dual[None] / square)
