@@ -1,5 +1,6 @@
 """What each part of the default method adds: its error, and its loss, with that part removed."""
 
+import warnings
 from contextlib import nullcontext
 from unittest import mock
 
@@ -16,7 +17,7 @@ from transqr.objective.kernels import check_loss
 from transqr.settings import Settings
 from transqr.transfer import candidates, stacking, stacking_weights
 from transqr.tuning.miscoded import set_aside_miscoded
-from transqr.validation import make_sample
+from transqr.validation import FewTailRowsWarning, make_sample
 
 CELLS = {name: cell for cells in DESIGNS.values() for name, cell in cells.items()}
 SIMULATED = {
@@ -109,6 +110,7 @@ def simulated(kind, seed):
 
 def real(table_name, target_rows, seed):
     """One of the five largest domains keeps a few rows, and the next largest are its sources."""
+    warnings.simplefilter("ignore", FewTailRowsWarning)  # thin tails are the point
     table, rng = load_table(table_name), np.random.default_rng(seed)
     labels = list(table.domain.value_counts().sort_index().nlargest(DOMAINS).index)
     labels.insert(0, labels.pop(seed % 5))
