@@ -21,7 +21,7 @@ from ..objective.kernels import check_loss
 from ..settings import Settings
 from ..solver.newton import Solutions
 from ..solver.paths import Solver, Start, ends_of
-from .hidden_signal import signal_remains
+from .hidden_signal import nothing_left, signal_remains
 from .pilot import spread_of
 from .scale import standard_error
 from .workspace import Workspace
@@ -84,13 +84,14 @@ class _Curve:
         )
         return point
 
-    def may_stop(self, point: _Point, residuals: Floats) -> bool:
+    def may_stop(self, point: _Point, residuals: Floats, scores: Floats) -> bool:
         """Whether alphas below the latest are no longer worth trying. Ask after each one."""
         _, loss, _, size = self.records[-1]
         if not point.step or self._gains(point):
             self.best = point
         if self.false_minimum and not self._clearly_above(self.false_minimum, self.best):
-            return self._interpolates(residuals, loss)
+            due = (point.step - self.false_minimum.step) % PATIENCE == 0
+            return self._interpolates(residuals, loss) or (due and self._unpenalised(scores))
         if not self._turned(point, size):
             return False
         self.false_minimum = self.best
@@ -107,6 +108,13 @@ class _Curve:
             sample.weights * sample.train[0],
         )
         return bool(np.average(losses, weights=weights) < INTERPOLATING * held_out_loss)
+
+    def _unpenalised(self, scores: Floats) -> bool:
+        """Whether the first fold's fit, which has these weighted `scores`, is nearly so."""
+        sample = self.workspace.sample
+        rows = np.flatnonzero(sample.train[0])
+        unweighted = scores[rows] / sample.weights[rows]
+        return nothing_left(sample, self.workspace.intercept, rows, unweighted)
 
     def _gains(self, point: _Point) -> bool:
         # Measured against the median loss, which one wild y cannot inflate.
@@ -141,6 +149,7 @@ class Trial(NamedTuple):
     alpha: float
     scale: float  # the residual scale that they were fitted with
     residuals: Floats  # (folds, rows)
+    scores: Floats  # of the first fold
     starts: list[Start]
 
 
@@ -148,7 +157,7 @@ def _trials(paths: list[Solutions], scale: float) -> Iterator[Trial]:
     residuals = np.stack([path.residuals for path in paths], axis=1)
     for at, alpha in enumerate(paths[0].alphas):
         starts = [Start(path.coefs[at], path.intercepts[at]) for path in paths]
-        yield Trial(alpha, scale, residuals[at], starts)
+        yield Trial(alpha, scale, residuals[at], paths[0].scores[at], starts)
 
 
 class FoldWalk:
@@ -232,7 +241,7 @@ def cross_validate(
         starts.append(trial.starts[0])
         size = sum(np.count_nonzero(start.coef) for start in trial.starts) / len(trial.starts)
         point = curve.add(trial.alpha, trial.residuals, size)
-        if automatic and curve.may_stop(point, trial.residuals):
+        if automatic and curve.may_stop(point, trial.residuals, trial.scores):
             break
     names = "alpha", "mean_loss", "std_err", "n_nonzero"
     return Search(dict(zip(names, np.array(curve.records).T)), scales, starts)

@@ -41,7 +41,7 @@ PIVOTAL_QUANTILE, PIVOTAL_MARGIN = 0.9, 1.1  # as the cited paper advises
 
 
 def pivotal_alpha(workspace: Workspace, settings: Settings, solver: Solver) -> float:
-    """The alpha that outweighs the pull of noise on every column, nine times in ten."""
+    """The alpha that outweighs the gradient of noise on every column, nine times in ten."""
     weights, quantile = solver.problems[0].weights, settings.quantile
     rng, largest = check_random_state(settings.random_state), list[float]()
     batch = 1 + 2**21 // max(weights.size, solver.per_alpha.size)  # draws that fill 16 MB
