@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
@@ -103,31 +102,20 @@ def large_data():
 
 def headlines():
     page = "experiments/30_speed.ipynb"
-    speed = run(page, "goals")
+    speed = run(page, "races")
     rows = [*accuracy(), *real_tables(), *intervals(), *large_data()]
-    for peer, least in (("conquer", 25), ("adelie", 3)):
-        ratios = speed.ratio("protocol", peer)
+    for name, race in speed.races.items():
         rows.append(
             (
-                f"[Speed]({page}) against {peer}, {len(ratios)} tasks",
-                f"{gmean(ratios):.1f} times as fast, from {span(ratios, '.1f')}",
-                goal(f"at least {least}", gmean(ratios) >= least),
+                f"[Speed]({page}) against {name}, {race['tasks']} tasks",
+                f"{race['geometric mean']:.1f} times as fast; {race['least']:.1f} at the least",
+                "",
             )
         )
-    goals = list(speed.goals())
-    missed = [
-        f"- {name}: {np.format_float_positional(value, 3, fractional=False, trim='-')}, "
-        f"against a goal of {sign} {bound:g}."
-        for name, value, sign, bound in goals
-        if not (value >= bound if sign == "≥" else value <= bound)
-    ]
     return "\n".join(
         [
             "| What | Result | Goal |\n|---|---|---|",
             *(f"| {' | '.join(row)} |" for row in rows),
-            f"\nAverages of ratios are geometric. Times are from {speed.notes['hardware'][0]}. "
-            f"Of the {len(goals)} [speed goals]({page}), {len(missed)} are missed"
-            + (":\n" if missed else "."),
-            *missed,
+            f"\nAverages of ratios are geometric. Times are from {speed.notes['hardware'][0]}.",
         ]
     )

@@ -1,9 +1,9 @@
 """Time transqr and its peers on the same problems. Needs Linux, for the memory figures.
 
 examples:
-  python -m benchmarks.speed protocol --peers transqr adelie --match 1700x500
-  python -m benchmarks.speed variety --match 'Cauchy.*path'
-  python -m benchmarks.speed tables --csv wages.csv
+  python -m benchmarks.speed gaussian --match 1700x500
+  python -m benchmarks.speed columns --match 'snps.*path' --peers transqr
+  python -m benchmarks.speed columns defaults --csv wages.csv
 """
 
 import argparse
@@ -23,7 +23,7 @@ from scipy.stats import gmean
 from tqdm import tqdm
 
 from benchmarks.speed.runner import ADELIE_PYTHON, ENVIRONMENT, ROOT, Runner
-from benchmarks.speed.suites import SUITES, tables
+from benchmarks.speed.suites import SUITES
 
 RESULTS = ROOT / "benchmarks/results/speed"
 PEERS = ("transqr", "adelie", "conquer", "sklearn")
@@ -43,11 +43,11 @@ def parse_arguments():
     add("--peers", nargs="+", choices=PEERS, default=PEERS)
     add("--match", default="", help="keep runs whose 'case task who' matches this pattern")
     add("--skip", default="^$", help="drop runs that match this pattern")
-    add("--cap", type=float, default=20, help="processor seconds for a call in Python (20)")
+    add("--cap", type=float, default=10, help="processor seconds for a peer's call (10)")
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--save", action="store_true", help="replace these suites' results")
     output.add_argument(
-        "--csv", nargs="+", help="data for the tables suite: y is the first numeric column"
+        "--csv", nargs="+", help="for columns and defaults: a group, then y, then features"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
@@ -131,11 +131,8 @@ def main():
     peers = find_peers(arguments.peers)
     with tempfile.TemporaryDirectory() as folder, closing(Runner(folder, arguments.cap)) as run:
         for suite in arguments.suites or SUITES:
-            runs = (
-                tables(arguments.csv)
-                if suite == "tables" and arguments.csv
-                else SUITES[suite]()
-            )
+            own_tables = arguments.csv and suite in ("columns", "defaults")
+            runs = SUITES[suite](arguments.csv) if own_tables else SUITES[suite]()
             runs = list(select(runs, arguments, peers))
             rows = [
                 {"case": r.case, "task": r.task, "who": r.variant or r.peer} | run(r)

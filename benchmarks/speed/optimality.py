@@ -61,8 +61,8 @@ def violation(X, y, fits, quantile, bandwidth, kernel):
             scores = smoothed_scores(residuals, quantile, bandwidth, kernel)
         else:
             scores = _exact_scores(X, residuals, coef, alpha, quantile)
-        pull = scores @ X / len(X)
-        gaps = np.abs(pull - alpha * np.sign(coef)) - alpha * (coef == 0)
+        descent = scores @ X / len(X)
+        gaps = np.abs(descent - alpha * np.sign(coef)) - alpha * (coef == 0)
         worst.append(np.append(gaps, abs(scores.mean())).max() / alpha)
     return np.max(worst)
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.speed.optimality import exact_objective, violation
 from benchmarks.speed.problems import make_problem
@@ -18,11 +20,21 @@ ROOT = Path(__file__).parents[2]
 ADELIE_PYTHON = ROOT / ".venv-adelie/bin/python"
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 ENVIRONMENT = os.environ | dict.fromkeys(ONE_THREAD, "1")
+OUR_CAP = 5  # times a peer's, since a capped fit of ours would bound no ratio
 FIRST_FIT = """
 import numpy, transqr
 X = numpy.random.default_rng(0).normal(size=(200, 21))
 transqr.SmoothedQuantileRegressor().fit(X[:, 1:], X[:, 0] + X[:, 1])
 """
+
+
+def _stop_at(worker, seconds):
+    """R has no timer that stops compiled code, so its worker gets the signal from here."""
+    process = psutil.Process(worker.pid)
+    end = sum(process.cpu_times()[:2]) + seconds
+    while not select.select([worker.stdout], [], [], 0.1)[0]:
+        if sum(process.cpu_times()[:2]) > end:
+            worker.send_signal(signal.SIGPROF)
 
 
 class Runner:
@@ -45,14 +57,14 @@ class Runner:
         quantile, kernel = run.recipe.quantile, run.recipe.kernel
         if run.task == "exact":
             bandwidth = 0.0
-        job = Job(
-            run.task, quantile, bandwidth, kernel, run.layout, run.n_jobs, run.calls, self.cap
-        )
+        cap = self.cap * (OUR_CAP if run.peer == "transqr" else 1)
+        job = Job(run.task, quantile, bandwidth, kernel, run.n_jobs, cap)
         row = {"rows": len(X), "columns": X.shape[1]} | self._ask(run.peer, job)
         if row["status"] == "ok":
-            fits = np.fromfile(self.folder / "fits").reshape(-1, X.shape[1] + 2)
+            fits = np.fromfile(self.folder / "fits")
             row["checksum"] = zlib.crc32(fits)
-            if np.isfinite(fits[0, 0]):  # a transfer fit, or nine fits, have no one alpha
+            if np.isfinite(fits[0]):  # a call at its defaults has no given alpha
+                fits = fits.reshape(-1, X.shape[1] + 2)
                 row["violation"] = violation(X, y, fits, quantile, bandwidth, kernel)
             if run.task == "exact":
                 row["objective"] = exact_objective(X, y, fits[0], quantile)
@@ -81,12 +93,14 @@ class Runner:
             self.workers[peer] = self._start(peer)
         worker = self.workers[peer]
         print(*job, file=worker.stdin, flush=True)
+        if peer == "conquer":
+            _stop_at(worker, job.cap + 1)  # its reading and its repeats take under a second
         if reply := worker.stdout.readline():
             seconds, peak = map(float, reply.split())
             return {"status": "ok", "seconds": seconds, "peak_mb": peak / 1e6}
         self.workers.pop(peer).communicate()
         if worker.returncode == -signal.SIGPROF:
-            return {"status": "capped", "seconds": self.cap}
+            return {"status": "capped", "seconds": job.cap}
         return {"status": "failed"}
 
     def _start_up(self, variant):
@@ -98,5 +112,5 @@ class Runner:
             subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=environment, check=True)
             return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
-        repeats = 1 if variant == "first fit" else 3  # only the first finds the cache empty
+        repeats = 1 if variant == "first fit" else 2  # only the first finds the cache empty
         return {"status": "ok", "seconds": min(seconds() for _ in range(repeats))}

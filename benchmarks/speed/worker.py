@@ -23,9 +23,7 @@ class Job(NamedTuple):
     quantile: float
     bandwidth: float
     kernel: str
-    layout: str
     n_jobs: int
-    calls: int
     cap: float  # processor seconds allowed to one call
 
 
@@ -56,14 +54,15 @@ def measure(call, job):
     before = _resident_bytes("VmRSS")
     seconds, result = _timed(call, job)
     peak, times = max(_resident_bytes("VmHWM") - before, 0), [seconds]
-    # A slow call is timed once; a quick one three times, or until a quarter second has passed.
-    while sum(times) < (2.5 if len(times) < 3 else 0.25):
+    # A slow call is timed once; a quick one three times, or until 0.15 s have passed.
+    while sum(times) < (1.5 if len(times) < 3 else 0.15):
         times.append(_timed(call, job)[0])
     return min(times), peak, result
 
 
 def serve(name, folder):
     peer = importlib.import_module(f"benchmarks.speed.peers.{name}")
+    compiled = set()
     for line in sys.stdin:
         job = Job(*(kind(x) for kind, x in zip(Job.__annotations__.values(), line.split())))
         X, y, domain, alphas = (
@@ -71,8 +70,9 @@ def serve(name, folder):
         )
         X = X.reshape(len(y), -1, order="F")
         call = peer.prepare(job, X, y, domain.astype(int), alphas)
-        if name == "transqr":  # compile time is reported apart
-            _timed(call, job._replace(cap=job.cap + 120))
+        if name == "transqr" and job.task not in compiled:  # compile time is reported apart
+            compiled.add(job.task)
+            _timed(call, job._replace(cap=job.cap + 60))
         seconds, peak, (alphas, intercepts, coefs) = measure(call, job)
         coefs = coefs.toarray() if sparse.issparse(coefs) else np.atleast_2d(coefs)
         np.column_stack([alphas, intercepts, coefs]).tofile(folder / "fits")

@@ -1,4 +1,4 @@
-# R's conquer at its default tolerance. Jobs and replies are those of worker.py.
+# R's conquer.cv.reg at its defaults. Jobs and replies are those of worker.py.
 library(conquer)
 
 folder <- commandArgs(trailingOnly = TRUE)[1]
@@ -24,38 +24,26 @@ seconds_per_call <- function(call) {
   }
 }
 
-prepare <- function(task, tau, h, kernel) {
+prepare <- function(tau) {
   y <- read_array("y")
   X <- matrix(read_array("X"), nrow = length(y))
-  to_lambda <- sqrt(1 - 1 / length(y))  # conquer's standard deviations divide by n - 1
-  lambda <- read_array("alphas") * to_lambda
-  if (task == "single") lambda <- tail(lambda, 1)
-  kernel <- switch(kernel, gaussian = "Gaussian", epanechnikov = "parabolic", kernel)
   function() {
     set.seed(0)
-    if (task %in% c("single", "path")) {
-      fit <- conquer.reg(X, y, lambda, tau, kernel, h)
-      rbind(fit$lambda / to_lambda, as.matrix(fit$coeff))
-    } else if (task == "cv") {
-      fit <- conquer.cv.reg(X, y, lambda, tau, kernel, h)
-      c(fit$lambda.min / to_lambda, fit$coeff.min)
-    } else {  # against a transfer method: the pooled rows, with conquer's own tuning
-      c(NaN, conquer.cv.reg(X, y, tau = tau)$coeff.min)
-    }
+    c(NaN, conquer.cv.reg(X, y, tau = tau)$coeff.min)
   }
 }
 
 input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
   job <- strsplit(line, " ")[[1]]
-  call <- prepare(job[1], as.numeric(job[2]), as.numeric(job[3]), job[4])
+  call <- prepare(as.numeric(job[2]))
   gc()
   cat("5", file = "/proc/self/clear_refs")
   before <- resident_bytes("VmRSS")
   first <- sum(system.time(fits <- call(), gcFirst = FALSE)[1:2])
   peak <- max(resident_bytes("VmHWM") - before, 0)
   times <- if (first > 0.05) first
-  while (length(times) < 3 && sum(times) < 1.5) times <- c(times, seconds_per_call(call))
+  while (length(times) < 3 && sum(times) < 0.5) times <- c(times, seconds_per_call(call))
   writeBin(as.vector(fits), file.path(folder, "fits"))
   cat(min(times), peak, "\n")
   flush(stdout())
