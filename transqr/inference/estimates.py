@@ -152,7 +152,8 @@ class DomainTests:
     def intercept(self, found: Estimates, rows: Indices, confidence: float) -> None:
         """Fill in the intercept's entry."""
         span = self.span
-        means = column_means(span)
+        means = column_means(self.fit.span)
+        means[span.selected] = column_means(span)[span.selected]
         hidden = (self.scale == 0) & (means != 0)
         dual = np.ones(span.weights.size)
         for columns in self._batches(np.flatnonzero(self.scale)):
