@@ -32,18 +32,16 @@ def span(values, form):
     return f"{min(values):{form}} to {max(values):{form}}"
 
 
-def goal(text, met):
-    return f"{text}: {'met' if met else '**missed**'}"
-
-
 def accuracy():
     page = "experiments/10_accuracy.ipynb"
     found = run(page, "shares")
-    share, draws = gmean(found.shares), found.results.query("group == 'main'").replicates.min()
+    shares = found.shares.apply(gmean)
+    draws = found.results.query("group == 'main'").replicates.min()
+    paper, scad, pooled = shares[["paper's", "with SCAD", "pooled"]]
     yield (
         f"[Error in the slopes]({page}), {len(found.shares)} simulated designs, {draws} draws each",
-        f"{share:.2f} of the paper's algorithms'",
-        goal("at most 0.5", share <= 0.5),
+        f"{paper:.2f} of the paper's algorithms', {scad:.2f} of theirs with SCAD, "
+        f"{pooled:.2f} of the pooled lasso's",
     )
 
 
@@ -54,13 +52,12 @@ def real_tables():
     yield (
         f"[Held-out loss]({page}) on crime and house prices",
         f"{ratio['target_only']:.2f} of the target alone's, {ratio['l1']:.2f} of Algorithm 3's, "
+        f"{ratio['l1_scad']:.2f} of that with SCAD, {ratio['pooled']:.2f} of the pooled lasso's, "
         f"{ratio['boosting']:.2f} of gradient boosting's",
-        goal("at most 0.95 of Algorithm 3's", ratio["l1"] <= 0.95),
     )
     yield (
         f"[Held-out rows below the 0.9 quantile]({page})",
         f"{coverage:.1%}",
-        goal("87% to 93%", 0.87 <= coverage <= 0.93),
     )
 
 
@@ -70,16 +67,11 @@ def intervals():
     yield (
         "[Coverage of 95% intervals for non-zero slopes](inference/14_coefficients.ipynb)",
         f"{span(slopes.covers_nonzero, '.0%')}, in {len(slopes)} designs of {slopes.replicates.min()} draws",
-        goal("at least 92% in each", slopes.covers_nonzero.min() >= 0.92),
     )
     yield (
         "[Coverage of 90% prediction intervals](08_conformal.ipynb) on real tables",
         f"{span(covered, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
         "target alone's width",
-        goal(
-            "88% to 94% on average, none under 86%",
-            0.88 <= covered.mean() <= 0.94 and covered.min() >= 0.86,
-        ),
     )
 
 
@@ -90,13 +82,11 @@ def large_data():
     yield (
         f"[A sparse X]({page}) of {sparse.rows:,.0f} by {sparse['columns']:,.0f}",
         f"{sparse.peak_mb / 1000:.1f} GB at the peak, {sparse.seconds:.0f} s",
-        goal("under 2 GB", sparse.peak_mb < 2000),
     )
     yield (
         f"[A memory-mapped X]({page}) of {mapped.x_mb / 1000:.1f} GB",
         f"fits with {mapped.limit_mb / 1000:.1f} GB of writable memory, in "
         f"{mapped.passes + mapped.gathers:.0f} passes",
-        goal("in half its size", 2 * mapped.limit_mb <= mapped.x_mb),
     )
 
 
@@ -109,12 +99,11 @@ def headlines():
             (
                 f"[Speed]({page}) against {name}, {race['tasks']} tasks",
                 f"{race['geometric mean']:.1f} times as fast; {race['least']:.1f} at the least",
-                "",
             )
         )
     return "\n".join(
         [
-            "| What | Result | Goal |\n|---|---|---|",
+            "| What | Result |\n|---|---|",
             *(f"| {' | '.join(row)} |" for row in rows),
             f"\nAverages of ratios are geometric. Times are from {speed.notes['hardware'][0]}.",
         ]

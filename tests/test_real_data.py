@@ -19,9 +19,9 @@ def test_only_domains_with_rows_to_spare_are_targets():
 
 
 def test_methods_learn_the_targets_own_level_and_are_compared_on_the_same_rows():
-    results = measure(TABLE, 0.5, "middle", 0, ["unconditional", "l1_all", "boosting"])
+    results = measure(TABLE, 0.5, "middle", 0, ["unconditional", "l1_scad", "boosting"])
     ratios = relative_loss(results, "unconditional", "table")["toy"]
     assert ratios["unconditional"] == 1
-    assert ratios["l1_all"] == pytest.approx(results.loss[1] / results.loss[0])
-    assert ratios["l1_all"] < 0.4
+    assert ratios["l1_scad"] == pytest.approx(results.loss[1] / results.loss[0])
+    assert ratios["l1_scad"] < 0.4
     assert results.loss.max() < 5  # missing the target's shift of 20 would cost about 10

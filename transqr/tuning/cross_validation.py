@@ -48,7 +48,7 @@ PATIENCE = 10  # steps without a gain: alpha has fallen fivefold
 LEAST_GAIN = 1e-5  # of the loss; less is the path settling on the unpenalised fit
 CLEAR = 2  # standard errors
 SMALL_MODEL = 25  # slopes, or a quarter of the rows if that is fewer
-COSTLY_MODEL = 2**21  # rows times slopes
+COSTLY_MODEL = 2**20  # rows times slopes
 INTERPOLATING = 0.1  # training loss over held-out loss
 
 
@@ -198,14 +198,25 @@ class FoldWalk:
             return trial.scale
         return min(trial.scale, self._held_out_scale(trial))
 
-    def along(self, grid: Floats, longest: int) -> Iterator[Trial]:
-        scale, bar = self.scale, RETUNE_BELOW
+    def _grows_fast(self, sizes: list[int]) -> bool:
+        """Whether the model more than doubles at each step, and is about to be costly."""
+        before, size = max(sizes[-2], SMALL_MODEL // 2), sizes[-1]
+        cells = size * size / before * self.workspace.sample.y.size
+        return size > 2 * before and cells > COSTLY_MODEL / 2
+
+    def along(self, grid: Floats, longest: int, may_refine: bool) -> Iterator[Trial]:
+        scale, bar, sizes = self.scale, RETUNE_BELOW, [0]
         segments = self.solver.segments(grid, longest)
         while grid.size:
             paths = next(segments)
             trials = list(_trials(paths, scale))
             yield from trials
             grid = grid[len(trials) :]
+            sizes += [int(np.count_nonzero(trial.starts[0].coef)) for trial in trials]
+            if may_refine and self._grows_fast(sizes):
+                grid = np.outer(grid, [GRID_RATIO**-0.5, 1]).ravel()
+                may_refine, longest = False, 1
+                segments = self._solver_at(scale).segments(grid, longest, ends_of(paths))
             if self.narrows and (held_out := self._held_out_scale(trials[-1])) < bar * scale:
                 scale, bar = held_out, FOLLOW_BELOW
                 segments = self._solver_at(scale).segments(grid, longest, ends_of(paths))
@@ -234,7 +245,7 @@ def cross_validate(
     folds = FoldWalk(workspace, settings, bandwidth, scale, narrows)
     curve = _Curve(workspace, settings.quantile)
     grid = grid_of(folds.solver) if grid is None else -np.unique(-grid)
-    trials = folds.along(grid, LOOK_AHEAD if automatic else grid.size)
+    trials = folds.along(grid, LOOK_AHEAD if automatic else grid.size, automatic)
     scales, starts = [], []
     for trial in progress(trials, settings, "cross-validating", grid.size):
         scales.append(folds.final_scale(trial))

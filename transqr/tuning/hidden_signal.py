@@ -45,6 +45,8 @@ def _sums_of_squares(
     """Of the `scores` of these `rows`: each E_k, the total, and the effective rows tested."""
     p = sample.matrix.shape[1]
     tested = np.linspace(0, rows.size - 1, min(rows.size, MOST_CELLS // p + 1)).astype(np.intp)
+    if tested.size < min(rows.size, p):
+        return np.zeros(0), 0.0, 0.0
     rows = rows[tested]
     weights, starts = sample.weights[rows], np.unique(np.searchsorted(rows, sample.starts))
     Z = Design(sample.matrix.take(rows), weights, intercept, starts).columns(np.arange(p))
