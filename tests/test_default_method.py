@@ -202,3 +202,11 @@ def test_noise_that_subjects_share_is_not_agreement():
         model.fit(np.tile(data.X, (3, 1)), y, np.arange(180) // 60, groups=np.arange(180) % 60)
         found.append(model.source_report_.informative)
     assert np.mean(found) <= 0.1
+
+
+def test_a_hostile_source_is_not_pooled_when_noise_dwarfs_the_signal():
+    rng, domain = np.random.default_rng(1000), np.repeat(range(3), [4000, 20000, 20000])
+    X = rng.normal(size=(domain.size, 4))
+    y = 0.1 * X[:, 0] + 0.2 * X[:, 1] * (domain == 2) + rng.normal(size=domain.size)
+    report = TransferQuantileRegressor(target=0).fit(X, y, domain).source_report_
+    assert (report["pool_weight"] > 0).tolist() == [True, False]

@@ -117,7 +117,7 @@ def stack(
     models: list[Transfer] = []
     for at, quantile in enumerate(quantiles.tolist()):
         settings = replace(settings, quantile=quantile)
-        detection = detect_sources(sample, settings) if detect else None
+        detection = detect_sources(sample, settings).paired() if detect else None
         candidates = _sparse_candidates(weighted, sources, detection, settings)
         if fitted:
             candidates["hierarchical"] = hierarchical(fitted, at, sample, sources)
