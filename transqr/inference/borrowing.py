@@ -173,9 +173,9 @@ def _posterior_mixture(panel: Panel, used: Masks, kinds: list[Kind]) -> Mixture:
     apart = np.where(kinds[0].teachers, np.logaddexp(apart, absent) - np.log(2), apart)
     weights = _state_weights(sources + np.array([alike, apart]), kinds)
 
-    pull = variance / (variance + variances[0])
-    centres = mean + pull * (slopes[0] - mean)
-    errors = np.sqrt((1 - pull) * variance + common)
+    own_weight = variance / (variance + variances[0])
+    centres = mean + own_weight * (slopes[0] - mean)
+    errors = np.sqrt((1 - own_weight) * variance + common)
     margins = np.array([own.estimate - own.lower, own.upper - own.estimate])[:, used]
     below, above = np.where(seen, margins / stats.norm.isf(0.025), unit)
     return Mixture(

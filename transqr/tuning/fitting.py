@@ -184,7 +184,10 @@ def _choose_alpha(
         best = np.argmax(losses <= losses[best] + curve["std_err"][best])
     elif grid is None:
         largest = largest_useful_alpha(workspace, settings.quantile, solver, curve)
-        best = np.argmin(np.where(alphas <= largest, losses, np.inf))
+        allowed = np.where(alphas <= largest, losses, np.inf)
+        # A curve may creep down to alpha = 0, where tol cannot be met; a tie goes to the larger.
+        tie = LEAST_GAIN * min(allowed.min(), scales[best])
+        best = np.argmax(allowed <= allowed.min() + tie)
     return _Choice(alphas[best], scales[best], curve, [starts[best]])
 
 # %% ../../nbs/tuning/10_fitting.ipynb #654bc6e2
