@@ -9,7 +9,6 @@ With --tables or --first-seed, it only prints.
 import argparse
 import time
 from configparser import ConfigParser
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +32,6 @@ CONFIG = ConfigParser()
 CONFIG.read(Path(__file__).parents[1] / "settings.ini")
 SIZES = CONFIG["inference"]
 NOISES = {"gaussian": stats.norm(), "t": stats.t(1.5)}
-table_named = cache(load_table)
 
 
 class Case(NamedTuple):
@@ -84,7 +82,7 @@ def largest_domains(table, fewest=0):
 
 def plant(case, seed):
     """The same for a real X: up to 100 target rows, 2 sources and 5 slopes of half an SD."""
-    table, rng = table_named(case.design), np.random.default_rng(seed)
+    table, rng = load_table(case.design), np.random.default_rng(seed)
     labels = rng.permutation(largest_domains(table)[:6])[:3]
     parts = [
         rng.permutation(np.flatnonzero(table.domain == label))[:most]
@@ -124,7 +122,7 @@ def slopes(case, seed):
 
 def intervals(name, seed):
     """Keep 40 rows of one of the six largest domains, and predict its others."""
-    table, rng = table_named(name), np.random.default_rng(seed)
+    table, rng = load_table(name), np.random.default_rng(seed)
     targets = largest_domains(table, fewest=60)[:6]
     target = targets[seed % len(targets)]
     own = rng.permutation(np.flatnonzero(table.domain == target))
