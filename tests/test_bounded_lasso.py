@@ -16,7 +16,7 @@ from sklearn.linear_model import Lasso, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
 from transqr import BoundedLasso, SmoothedQuantileRegressor
 from transqr.bounded.proximal import BoundedPenalty, prox
@@ -70,11 +70,15 @@ def fit(case, X=X, y=None, sample_weight=None, **options):
         BoundedLasso("logistic", tol=1e-8, fit_intercept=True, standardize=True),
         BoundedLasso("poisson", tol=1e-8, radius=5, domain="box", fit_intercept=True),
         BoundedLasso("quantile", tol=1e-8, radius=5, bandwidth=0.5),
-        BoundedLasso(CAUCHY, tol=1e-8, n_starts=2),
     ]
 )
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
+
+
+def test_scikit_learns_contract_with_an_own_loss():
+    # Apart, since its name would hold the functions' addresses, which differ between workers.
+    check_estimator(BoundedLasso(CAUCHY, tol=1e-8, n_starts=2), on_skip=None)
 
 
 @each_loss

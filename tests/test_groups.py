@@ -23,7 +23,7 @@ from transqr.tuning.workspace import Workspace
 from transqr.validation import make_sample
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore:The groups parameter is ignored"),
+    pytest.mark.filterwarnings("error:The groups parameter is ignored"),
     pytest.mark.filterwarnings("ignore::transqr.validation.FewTailRowsWarning"),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning"),

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._core.jit import Floats, Indices
 from .._core.limits import require_memory
@@ -66,6 +67,9 @@ def run_splitter(
 ) -> tuple[Masks, Masks]:
     """The splitter's training and test masks over the target's rows, `own`, among `n`."""
     splitter = check_cv(cv)
+    built_in = type(splitter).__module__.startswith("sklearn.")
+    if built_in and not get_routing_for_object(splitter).consumes("split", ["groups"]):
+        labels = None  # it would warn that the groups are ignored, though we go on to use them
     if own.size < n:
         X = X.iloc[own] if isinstance(X, pd.DataFrame) else X[own]
         y = y[own]
