@@ -20,6 +20,7 @@ from transqr.tuning.miscoded import set_aside_miscoded
 from transqr.validation import FewTailRowsWarning, make_sample
 
 CELLS = {name: cell for cells in DESIGNS.values() for name, cell in cells.items()}
+CELLS["t noise"] = CELLS["l1, m=5, 2 good"]._replace(noise="t", n_target=20)
 SIMULATED = {
     "small contrasts": "l1, m=5, 2 good",
     "hostile": "hostile, 4 good",
@@ -27,6 +28,7 @@ SIMULATED = {
     "sparse contrasts": "l0, m=2, 4 sources",
     "weak slopes": "weak slopes, l1",
     "uneven sources": "uneven sources, hostile, quantile 0.9",
+    "heavy tails": "t noise",
 }
 TARGET_ROWS, SOURCE_ROWS, DOMAINS, QUANTILES = (10, 50), 200, 10, (0.1, 0.5, 0.9)
 
