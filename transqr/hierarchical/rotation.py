@@ -9,7 +9,6 @@ __all__ = ['Rotation', 'rotate', 'group_exposure']
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .._core.jit import Floats, Indices
 
@@ -35,7 +34,7 @@ def _decompose(scaled: Floats, total: float) -> tuple[Floats, Floats, Floats]:
     """The eigenvalues and eigenvectors of ``scaled @ scaled.T``, and ``vectors.T @ scaled``."""
     wide = len(scaled) <= scaled.shape[1]
     products = scaled @ scaled.T if wide else scaled.T @ scaled
-    values, vectors = eigh(products, driver="evd", check_finite=False)
+    values, vectors = np.linalg.eigh(products)  # unlike SciPy's, it lets other threads run
     kept = values > _RANK_TOLERANCE * values.max(initial=total)
     values, vectors = values[kept], vectors[:, kept]
     if wide:

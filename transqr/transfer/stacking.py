@@ -7,10 +7,13 @@ __all__ = ['MOST_ROW_WEIGHT', 'MOST_JOINT_COLUMNS', 'PRIORS', 'ROWS_TO_JUDGE', '
 
 # %% ../../nbs/transfer/07_stacking.ipynb #a2ddf6d3
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from .._core.jit import Floats
+from .._core.parallel import together
 from ..hierarchical.model import Hierarchy, fit_hierarchy
 from ..matrix.sample import Sample
 from ..settings import Settings
@@ -105,21 +108,31 @@ def stack(
     """The default method at each quantile, with these `sources`, which it may also `detect` among."""
     if detect:
         sources = (1 + np.flatnonzero(~measure_agreement(sample).opposed)).tolist()
-    own, row_weights, fitted = sample.domains([0]), np.ones(sample.starts.size - 1), None
-    if sources and not settings.objective_options():
-        fitted = fit_hierarchy(sample.domains([0, *sources]), quantiles)
+    levels = [replace(settings, quantile=quantile) for quantile in quantiles.tolist()]
+
+    def every_domain() -> Hierarchy | None:
+        wanted = sources and not settings.objective_options()
+        return fit_hierarchy(sample.domains([0, *sources]), quantiles) if wanted else None
+
+    def judge(level: Settings) -> Detection | None:
+        return detect_sources(sample, level).paired() if detect else None
+
+    first: list[Any] = [every_domain, *(partial(judge, level) for level in levels)]
+    fitted, *detections = together(first, settings)
+    row_weights = np.ones(sample.starts.size - 1)
+    if fitted:
         row_weights[[0, *sources]] = np.minimum(
             fitted.scales[0] / fitted.scales, MOST_ROW_WEIGHT
         )
     weighted = replace(
         sample, weights=sample.weights * np.repeat(row_weights, np.diff(sample.starts))
     )
-    models: list[Transfer] = []
-    for at, quantile in enumerate(quantiles.tolist()):
-        settings = replace(settings, quantile=quantile)
-        detection = detect_sources(sample, settings).paired() if detect else None
-        candidates = _sparse_candidates(weighted, sources, detection, settings)
+
+    def at_quantile(at: int) -> Transfer:
+        candidates = _sparse_candidates(weighted, sources, detections[at], levels[at])
         if fitted:
             candidates["hierarchical"] = hierarchical(fitted, at, sample, sources)
-        models.append(_average(own, candidates, quantile, detection, row_weights))
-    return models
+        own = sample.domains([0])
+        return _average(own, candidates, levels[at].quantile, detections[at], row_weights)
+
+    return together([partial(at_quantile, at) for at in range(quantiles.size)], settings)
