@@ -8,17 +8,19 @@ __all__ = ['RULES', 'STEPS', 'require', 'require_choice', 'require_flag', 'requi
            'check_factors']
 
 # %% ../nbs/00_settings.ipynb #3d24938d
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import is_hashable, is_list_like
 from sklearn.utils import check_random_state
 
-from ._core.jit import Floats
+from ._core.jit import Floats, Indices
 from .objective.kernels import KERNELS
-from .objective.penalties import PENALTIES
+from .objective.penalties import GROUP_PENALTIES, PENALTIES
 
 # %% ../nbs/00_settings.ipynb #ba201d42
 def require(holds: object, name: str, wanted: str, value: object) -> None:
@@ -103,7 +105,7 @@ class Settings:
     Parameters
     ----------
     quantile : float in (0, 1)
-    alpha, bandwidth, penalty, l1_ratio, penalty_factor, kernel, fit_intercept, standardize, tol, max_iter, n_jobs, verbose, random_state, c0
+    alpha, bandwidth, penalty, l1_ratio, penalty_factor, feature_groups, kernel, fit_intercept, standardize, tol, max_iter, n_jobs, verbose, random_state, c0
         As in `TransferQuantileRegressor`.
 
     Examples
@@ -127,17 +129,19 @@ class Settings:
     verbose: int = 0
     random_state: Any = 0
     c0: float = 0.5
+    feature_groups: Any = None  # a label for each column; kept as numbers from 0
 
     def __post_init__(self) -> None:
         _check_objective(self)
         _check_computing(self)
         object.__setattr__(self, "random_state", check_seed(self.random_state))
         object.__setattr__(self, "penalty_factor", check_factors(self.penalty_factor))
+        object.__setattr__(self, "feature_groups", _number_groups(self.feature_groups))
 
     def at(self, step: str = "", alpha: Any = "cv", penalty: str = "lasso") -> "Settings":
         """The settings of one fit, with this `alpha` and `penalty` where the user gave none."""
         given_alpha, bandwidth = _for_step(self.alpha, step), _for_step(self.bandwidth, step)
-        if self.l1_ratio < 1:  # a ridge term has no noise level, and shrinks on purpose
+        if self.ridge_share:  # a ridge term has no noise level, and shrinks on purpose
             alpha, penalty = "cv", "lasso"
         return replace(
             self,
@@ -158,6 +162,11 @@ class Settings:
         for name in ("penalty", "l1_ratio", "kernel", "fit_intercept", "standardize"):
             given[name] = getattr(self, name) != getattr(Settings, name)
         return [name for name, is_set in given.items() if is_set]
+
+    @property
+    def ridge_share(self) -> float:
+        """The ridge's share of the penalty. With "sparse_group", `l1_ratio` sets the mix instead."""
+        return 0.0 if self.penalty == "sparse_group" else 1 - self.l1_ratio
 
     @property
     def alpha_is_given(self) -> bool:
@@ -194,6 +203,24 @@ def check_factors(penalty_factor: Any) -> Floats | None:
     )
     return factors
 
+
+def _number_groups(feature_groups: Any) -> Indices | None:
+    """The feature_groups option, with its labels numbered in order of appearance."""
+    if feature_groups is None:
+        return None
+    wanted = "a sequence with one label for each column, such as ['age', 'age', 'site']"
+    ordered = is_list_like(feature_groups) and not isinstance(feature_groups, Mapping | Set)
+    flat = getattr(feature_groups, "ndim", 1) == 1
+    require(ordered and flat, "feature_groups", wanted, feature_groups)
+    if getattr(feature_groups, "dtype", None) == np.dtype(np.intp):
+        labels = np.asarray(feature_groups)
+    else:
+        labels = np.fromiter(feature_groups, object)
+        require(all(map(is_hashable, labels)), "feature_groups", wanted, feature_groups)
+    groups = pd.factorize(labels)[0]
+    require(np.all(groups >= 0), "feature_groups", "free of missing labels", feature_groups)
+    return np.asarray(groups, np.intp)
+
 # %% ../nbs/00_settings.ipynb #5e50fed7
 def _check_objective(settings: Settings) -> None:
     valid = is_number(settings.quantile) and 0 < settings.quantile < 1
@@ -209,17 +236,33 @@ def _check_objective(settings: Settings) -> None:
                 is_number(alpha) or isinstance(alpha, NoiseLevel) or numbers(alpha) is not None
             )
         require(valid, "alpha", f"a number >= 0, a sequence of them, or one of {RULES}", alpha)
-    ratio = settings.l1_ratio
-    require(is_number(ratio) and ratio <= 1, "l1_ratio", "from 0 to 1", ratio)
     for bandwidth in _values(settings.bandwidth):
         valid = is_auto(bandwidth) or is_number(bandwidth)
         require(valid, "bandwidth", "'auto' or a number >= 0", bandwidth)
-        require(bandwidth != 0 or ratio == 1, "l1_ratio", "1 when bandwidth=0", ratio)
-    require_choice("penalty", settings.penalty, ("auto", *PENALTIES))
+    _check_penalty(settings)
     require_choice("kernel", settings.kernel, KERNELS)
     require_flag("fit_intercept", settings.fit_intercept)
     require_flag("standardize", settings.standardize)
     require(is_number(settings.c0), "c0", "a number >= 0", settings.c0)
+
+
+def _check_penalty(settings: Settings) -> None:
+    penalty, ratio = settings.penalty, settings.l1_ratio
+    require_choice("penalty", penalty, ("auto", *PENALTIES, *GROUP_PENALTIES))
+    if penalty == "sparse_group":
+        require(is_number(ratio), "l1_ratio", "a number >= 0", ratio)
+    else:
+        require(is_number(ratio) and ratio <= 1, "l1_ratio", "from 0 to 1", ratio)
+    exact = 0 in _values(settings.bandwidth)
+    if penalty in GROUP_PENALTIES:
+        wanted = f"positive with penalty={penalty!r}, which no linear programme can hold"
+        require(not exact, "bandwidth", wanted, settings.bandwidth)
+    elif settings.feature_groups is not None:
+        raise ValueError(
+            f"feature_groups needs a penalty in {GROUP_PENALTIES}; "
+            f"penalty={penalty!r} would ignore it."
+        )
+    require(not exact or ratio == 1, "l1_ratio", "1 when bandwidth=0", ratio)
 
 
 def _check_computing(settings: Settings) -> None:

@@ -249,9 +249,11 @@ def fit(
 # %% ../../nbs/tuning/10_fitting.ipynb #182db50f
 def check_identified(workspace: Workspace, settings: Settings) -> None:
     """Refuse a penalty that does not fit the columns, or leaves more free than there are rows."""
-    factors, p = settings.penalty_factor, workspace.design.scale.size
-    if factors is not None and factors.size != p:
-        raise ValueError(f"penalty_factor has {factors.size} entries, but X has {p} columns.")
+    p = workspace.design.scale.size
+    for name in ("penalty_factor", "feature_groups"):
+        option = getattr(settings, name)
+        if option is not None and option.size != p:
+            raise ValueError(f"{name} has {option.size} entries, but X has {p} columns.")
     free = (workspace.design.scale > 0) & (workspace.ridge == 0)
     n = workspace.sample.y.size
     if not settings.alpha_is_given or np.min(settings.alpha) > 0:
