@@ -21,6 +21,7 @@ website:
           - {section: Inference, contents: "nbs/inference/*.ipynb"}
           - {section: "Chi's Lasso", contents: "nbs/bounded/*.ipynb"}
       - {section: Estimators and data, contents: "nbs/[01]*.ipynb"}
+      - {section: Tables and formulas, contents: "nbs/frames/*.ipynb"}
       - {section: Plots, contents: "nbs/plotting/*.ipynb"}
       - {section: Theory, contents: "nbs/theory/*.ipynb"}
       - {section: Experiments, contents: "nbs/experiments/*.ipynb"}

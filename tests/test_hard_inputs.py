@@ -384,9 +384,12 @@ def test_sparse_input_gives_the_same_fit(fit):
 
 DATES = pd.date_range("2020", periods=N)
 BAD_TABLES = cases(
-    text=(FRAME.assign(c=DOMAIN, e="7"), r"not numeric: \['c', 'e'\]"),
-    dates=(FRAME.assign(c=DATES), r"not numeric: \['c'\]"),
-    categories=(FRAME.assign(c=pd.Categorical(CODES)), r"not numeric: \['c'\]"),
+    text=(FRAME.assign(c="1,5", e="7"), r"(not numeric|nor factors): \['c', 'e'\]"),
+    dates=(FRAME.assign(c=DATES), r"(not numeric|nor factors): \['c'\]"),
+    identifiers=(
+        FRAME.assign(c=pd.Categorical(range(N))),
+        r"(not numeric|nor factors): \['c'\]",
+    ),
     polars_dates=(pl.DataFrame(FRAME.to_dict("list") | {"c": DATES.to_numpy()}), r"\['c'\]"),
     nan=(FRAME.assign(d=with_cells(y, 0, np.nan)), r"NaN.*\['d'\]"),
     inf=(FRAME.assign(d=with_cells(y, [0, 1], [np.inf, -np.inf])), r"infinite.*\['d'\]"),

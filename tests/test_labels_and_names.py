@@ -43,7 +43,7 @@ def test_an_arrow_table():
     model = SmoothedQuantileRegressor(cv=KFold(3)).fit(table, Y)
     expected = SmoothedQuantileRegressor(cv=KFold(3)).fit(X, Y).predict(X)
     assert_allclose(model.predict(table), expected)
-    for spoilt in (FRAME.assign(b=np.nan), FRAME.assign(b="text")):
+    for spoilt in (FRAME.assign(b=np.nan), FRAME.assign(b="1.5")):
         with pytest.raises(ValueError, match=r"\['b'\]"):
             model.fit(pa.table(spoilt), Y)
 

@@ -9,7 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = [
-    *("_core", "matrix", "objective", "solver", "tuning"),
+    *("_core", "matrix", "objective", "solver", "tuning", "frames"),
     *("hierarchical", "transfer", "bounded", "inference", "plotting", "theory"),
 ]
 FILES = {

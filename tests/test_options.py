@@ -32,6 +32,7 @@ CHANGES = {
     "random_state": 1,
 }
 TESTED_BELOW = {"target", "method", "sources", "c0", "tol", "max_iter", "n_jobs", "verbose"}
+TESTED_ELSEWHERE = {"formula", "missing", "feature_groups"}  # they need a table of their own
 
 
 @cache
@@ -40,7 +41,10 @@ def default(method):
 
 
 def test_no_option_is_left_out():
-    assert set(TransferQuantileRegressor().get_params()) == set(CHANGES) | TESTED_BELOW
+    assert (
+        set(TransferQuantileRegressor().get_params())
+        == set(CHANGES) | TESTED_BELOW | TESTED_ELSEWHERE
+    )
 
 
 @every_method

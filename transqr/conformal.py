@@ -8,17 +8,19 @@ __all__ = ['BISECTIONS', 'BAND_TAIL_ROWS', 'QUARTILE', 'INNERMOST', 'upper_end',
 
 # %% ../nbs/08_conformal.ipynb #898cf1cc
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._core.jit import Floats, Indices
 from ._core.parallel import each, serial_blas
+from .frames.columns import as_frame
 from .hierarchical_regressor import HierarchicalQuantileRegressor
 from .matrix.protocol import Matrix
 from .matrix.sample import Sample, effective_size
@@ -72,11 +74,25 @@ def independent_scores(scores: Floats, weights: Floats, groups: Indices) -> floa
 
 # %% ../nbs/08_conformal.ipynb #f23f6bc8
 def _bands(
-    median: LinearQuantileModel, models: list[LinearQuantileModel], matrix: Matrix, labels: Any
+    median: LinearQuantileModel,
+    models: list[LinearQuantileModel],
+    matrices: Iterable[Matrix],
+    labels: Any,
 ) -> Floats:
     """Each of the `models`' lower and upper quantile of each row, of shape (K, 2, m)."""
-    matrix = median._without_codes(matrix, labels)  # it has seen every row's codes
-    return np.sort([model._lines(matrix, labels).T for model in models], axis=1)
+    lines = [
+        model._lines(median._without_codes(matrix, labels, model), labels).T
+        for model, matrix in zip(models, matrices)  # the median has seen every row's codes
+    ]
+    return np.sort(lines, axis=1)
+
+
+def _matrices(
+    models: list[LinearQuantileModel], matrix: Matrix, X: Any, labels: Any
+) -> Iterator[Matrix]:
+    """The rows of X, as each fold's model codes them. A level may be new to one fold alone."""
+    for model in models:
+        yield model._encoding.matrix(X, labels, strict=False) if model._encoding else matrix
 
 
 BAND_TAIL_ROWS = 6  # twice the fewest that place a quantile; half may be held out
@@ -167,7 +183,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         if sample_domain is not None and isinstance(self.estimator, SmoothedQuantileRegressor):
             raise ValueError(f"A {kind} has one domain: leave out sample_domain.")
         probe = SmoothedQuantileRegressor() if self._by_domain else clone(self.estimator)
-        probe.set_params(quantile=0.5, cv=self.cv)
+        probe.set_params(quantile=0.5, cv=self.cv, formula=self.estimator.formula)
         return probe._settings(X, stepwise=hasattr(probe, "target"))[0]
 
     @property
@@ -201,13 +217,10 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         settings = self._settings(X, sample_domain)
         target = getattr(self.estimator, "target", None)
         folding = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
+        domains = None if self._by_domain else sample_domain
+        encoding, matrix = self.estimator._encode(X, domains, target, sample_weight)
         sample, labels = make_domains(
-            X,
-            y,
-            None if self._by_domain else sample_domain,
-            target,
-            sample_weight=sample_weight,
-            **folding,
+            X, y, domains, target, sample_weight=sample_weight, matrix=matrix, **folding
         )
         own = sample.domains([0])
         n = effective_size(own.weights)
@@ -246,7 +259,10 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
             own_labels = check_labels(sample_domain, "sample_domain", np.asarray(y).size)[
                 own.origin
             ]
-        bands = _bands(median, models, own.matrix, own_labels)
+        rows = as_frame(X).iloc[own.origin] if encoding else None
+        bands = _bands(
+            median, models, _matrices(models, own.matrix, rows, own_labels), own_labels
+        )
         lower, upper = bands[folds, :, np.arange(folds.size)].T
         scores = np.maximum(lower - own.y, own.y - upper)
         independent = independent_scores(scores, own.weights, own.group_numbers())
@@ -266,9 +282,11 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
 
     def predict_interval(self, X: Any, sample_domain: ArrayLike | None = None) -> Floats:
         """The lower and upper end for each row of X, of shape (n, 2), in the units of y."""
-        matrix = check_new_rows(self, X)
+        check_is_fitted(self)
         require_aligned(X=X, **self._labelled(sample_domain))
-        bands = _bands(self.estimator_, self.estimators_, matrix, sample_domain)
+        matrix = check_new_rows(self.estimator_, X, sample_domain)
+        matrices = _matrices(self.estimators_, matrix, X, sample_domain)
+        bands = _bands(self.estimator_, self.estimators_, matrices, sample_domain)
         calibration = self.scores_, self.folds_, self.weights_, self._level
         lower = -upper_end(-bands[:, 0], *calibration)
         upper = upper_end(bands[:, 1], *calibration)
@@ -288,5 +306,5 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags = get_tags(self.estimator).input_tags
         return tags

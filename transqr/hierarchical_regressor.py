@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from ._core.jit import Floats, Indices
 from ._core.parallel import serial_blas
+from .frames.learning import recorded_columns
 from .hierarchical.model import Hierarchy, fit_hierarchy
 from .matrix.protocol import Matrix, apply
 from .matrix.sample import Sample
@@ -67,6 +68,8 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     Parameters
     ----------
     quantile : float in (0, 1), or a sequence of them
+    formula, missing
+        As in `SmoothedQuantileRegressor`.
     handle_unknown : {"error", "new"}
         What `predict` does with a label that `fit` did not see: refuse it, or predict for
         a new domain, with the shared slopes and wider quantiles.
@@ -83,7 +86,7 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         ``rows``; ``intercept``; ``scale``, the SD of a new row about the domain's centre,
         outliers aside; ``contrast_sd``, the prior SD of what its own slopes add to a
         prediction; and ``shrinkage``, from 0 (its own slopes alone) to 1 (the shared ones).
-    miscoded_ : dict
+    coef_names_, miscoded_
         As in `SmoothedQuantileRegressor`.
 
     Examples
@@ -103,8 +106,15 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     __metadata_request__score = {"sample_domain": True}  # noqa: RUF012
 
     def __init__(
-        self, quantile: float | ArrayLike = 0.5, *, handle_unknown: str = "error"
+        self,
+        quantile: float | ArrayLike = 0.5,
+        *,
+        formula: str | None = None,
+        missing: str = "error",
+        handle_unknown: str = "error",
     ) -> None:
+        self.formula = formula
+        self.missing = missing
         self.quantile = quantile
         self.handle_unknown = handle_unknown
 
@@ -125,19 +135,21 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         quantiles = check_quantiles(self.quantile)
         require_choice("handle_unknown", self.handle_unknown, ("error", "new"))
         first = _first_label(sample_domain, sample_weight)
-        sample, labels = make_domains(
-            X, y, sample_domain, first, sample_weight=sample_weight, cv=None, groups=groups
+        encoding, matrix = self._encode(
+            X, sample_domain, first, sample_weight, every_domain=True
         )
+        rows = {"sample_weight": sample_weight, "groups": groups, "matrix": matrix}
+        sample, labels = make_domains(X, y, sample_domain, first, cv=None, **rows)
         warn_if_thin(replace(sample, starts=sample.starts[[0, -1]]), quantiles)
         with naming_columns(X):
-            cleaned = set_aside_miscoded(sample, Settings())
+            cleaned = set_aside_miscoded(sample, Settings(), recorded_columns(encoding))
             fitted = fit_hierarchy(cleaned.sample, quantiles)
         for domain, column, fill in cleaned.constants:  # its own values are in other units
             fitted.intercept[:, domain] += fill * fitted.coef[:, domain, column]
             fitted.coef[:, domain, column] = 0
-        names = feature_names(X, sample.matrix.shape[1])
+        names = encoding.names if encoding else feature_names(X, sample.matrix.shape[1])
         results = [_describe(fitted, at, sample, labels, names) for at in range(quantiles.size)]
-        self._store(X, groups, cleaned, results)
+        self._store(X, encoding, groups, cleaned, results)
         self._labels = None if sample_domain is None else labels
         # A new domain comes after the known ones.
         self._coefs = np.concatenate([fitted.coef, fitted.shared_coef[:, None]], axis=1)
@@ -178,12 +190,9 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         The shape is (n,) for one quantile. For a sequence it is (n, k), in the order given,
         and a higher quantile is never predicted below a lower one.
         """
-        matrix = check_new_rows(self, X)
+        matrix = check_new_rows(self, X, sample_domain)
         require_aligned(X=X, sample_domain=sample_domain)
         return self._in_order(self._lines(matrix, sample_domain))
-
-    def _without_codes(self, matrix: Matrix, sample_domain: Any) -> Matrix:
-        return self._codes.replace_in(matrix, self._domains(sample_domain, matrix.shape[0]))
 
     def _lines(self, matrix: Matrix, sample_domain: Any) -> Floats:
         domains = self._domains(sample_domain, matrix.shape[0])

@@ -6,6 +6,7 @@
 __all__ = ['QuantilePath', 'sqr_path']
 
 # %% ../nbs/12_path.ipynb #d9c6c150
+from collections.abc import Hashable, Sequence
 from dataclasses import fields
 from functools import partial
 from numbers import Integral
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike
 from ._core.jit import Floats
 from ._core.limits import require_memory
 from ._core.parallel import serial_blas
+from .frames.learning import encoded_settings, learn_encoding
 from transqr.settings import (
     Settings,
     check_quantiles,
@@ -27,7 +29,7 @@ from transqr.settings import (
     require_choice,
     require_one_step,
 )
-from .tables import naming_columns, require_column_order
+from .tables import feature_names, naming_columns, require_column_order
 from .tuning.cross_validation import walk
 from .tuning.fitting import check_identified, widen_until_converged
 from .tuning.pilot import automatic_bandwidth, pilot_scale
@@ -39,14 +41,18 @@ _N_ALPHAS = 50  # enough for a smooth plot
 _OPTIONS = tuple(field.name for field in fields(Settings) if field.name not in ("alpha", "c0"))
 
 
-class QuantilePath(NamedTuple):
-    """Models in the original units, a row for each alpha, largest alpha first."""
-
+class _Arrays(NamedTuple):
     alphas: Floats
     coefs: Floats
     intercepts: Floats
     bandwidth: float
     kkt_violations: Floats
+
+
+class QuantilePath(_Arrays):
+    """Models in the original units, a row for each alpha, largest alpha first."""
+
+    names: Sequence[Hashable] = ()  # of the slopes; no part of the tuple, which unpacks as five
 
 
 @serial_blas()
@@ -58,6 +64,8 @@ def sqr_path(
     alphas: int | ArrayLike = _N_ALPHAS,
     bandwidth: float | str = "auto",
     sample_weight: ArrayLike | None = None,
+    formula: str | None = None,
+    missing: str = "error",
     **options: Any,
 ) -> QuantilePath:
     """Fit a penalised smoothed quantile regression at each of many penalties.
@@ -72,15 +80,15 @@ def sqr_path(
         to a tenth of it (a thousandth when n > p).
     bandwidth : "auto" or float, in the units of y
     sample_weight : array-like of shape (n,), optional
-    **options
-        `penalty`, `l1_ratio`, `penalty_factor`, `kernel`, `fit_intercept`, `standardize`,
+    formula, missing, **options
+        With `penalty`, `feature_groups`, `l1_ratio`, `penalty_factor`, `kernel`, `fit_intercept`, `standardize`,
         `tol`, `max_iter` and `verbose`, as in `SmoothedQuantileRegressor`.
 
     Returns
     -------
     QuantilePath
         ``alphas`` (k,), decreasing; ``coefs`` (k, p); ``intercepts`` (k,); ``bandwidth``;
-        and ``kkt_violations`` (k,), each over its alpha.
+        and ``kkt_violations`` (k,), each over its alpha. ``names`` (p,) names the slopes.
 
     Examples
     --------
@@ -91,7 +99,8 @@ def sqr_path(
     require(is_number(quantile), "quantile", "one number between 0 and 1", quantile)
     for name in options:
         require_choice("Each option of sqr_path", name, _OPTIONS)
-    require_column_order(X, options.get("penalty_factor"))
+    for name in ("penalty_factor", "feature_groups") if formula is None else ():
+        require_column_order(X, options.get(name), name)
     alphas = _N_ALPHAS if alphas is None else alphas
     count = int(alphas) if isinstance(alphas, Integral) else 0
     grid = np.ones(1) if count > 0 else numbers(alphas)
@@ -102,7 +111,15 @@ def sqr_path(
     settings = Settings(quantile, grid, bandwidth, **options)
     require_one_step(settings)
     settings = settings.at()
-    sample = make_sample(X, y, sample_weight=sample_weight, cv=None)
+    encoding, matrix = learn_encoding(
+        X,
+        sample_weight=sample_weight,
+        formula=formula,
+        missing=missing,
+        intercept=settings.fit_intercept,
+    )
+    settings = encoded_settings(encoding, settings, options)
+    sample = make_sample(X, y, sample_weight=sample_weight, cv=None, matrix=matrix)
     length = count or settings.alpha.size
     require_memory(length, sample.matrix.shape[1], "The path", "Use fewer alphas.")
     warn_if_thin(sample, quantiles)
@@ -117,6 +134,7 @@ def sqr_path(
     else:
         path, _ = follow(float(settings.bandwidth))
     warn_if_unconverged(path.kkt_violations.max(), settings)
+    path.names = encoding.names if encoding else feature_names(X, sample.matrix.shape[1])
     return path
 
 # %% ../nbs/12_path.ipynb #606ebaa2

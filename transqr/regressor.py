@@ -11,12 +11,15 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import d2_pinball_score
+from sklearn.utils.validation import check_is_fitted
 
-from ._core.jit import Floats
+from ._core.jit import Floats, Indices
 from ._core.parallel import serial_blas
+from .frames.encoding import Encoding
+from .frames.learning import encoded_settings, learn_encoding, recorded_columns
 from .inference.summary import Outline, Summary, outline, summarise
 from .matrix.protocol import Matrix, apply
 from .settings import Settings, check_quantiles, is_number, require, require_one_step
@@ -47,11 +50,18 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _grouped = False  # whether `fit` was given groups
     _codes = Codes({}, {})
     _outline: Outline | None = None
+    _encoding: Encoding | None = None
+    # For a model that was saved without them.
+    formula: str | None = None
+    missing = "error"
+    feature_groups: Any = None
     # With routing on, an outer splitter's groups stay there unless the model asks for them.
     __metadata_request__fit = {"groups": False}  # noqa: RUF012
 
     def _settings(self, X: Any, stepwise: bool) -> tuple[Settings, Floats]:
-        require_column_order(X, self.penalty_factor)
+        if self.formula is None:
+            require_column_order(X, self.penalty_factor)
+            require_column_order(X, self.feature_groups, "feature_groups")
         cv = self.cv
         valid = (
             int(cv) >= 2
@@ -71,14 +81,40 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             require_one_step(settings)
         return settings, quantiles
 
+    def _encode(
+        self,
+        X: Any,
+        sample_domain: Any,
+        target: Any,
+        sample_weight: Any,
+        every_domain: bool = False,
+    ) -> tuple[Encoding, Matrix] | tuple[None, None]:
+        return learn_encoding(
+            X,
+            sample_domain,
+            target,
+            sample_weight,
+            formula=self.formula,
+            missing=self.missing,
+            intercept=getattr(self, "fit_intercept", True),
+            penalised=not (is_number(alpha := getattr(self, "alpha", None)) and alpha == 0),
+            every_domain=every_domain,
+        )
+
     def _store(
-        self, X: Any, groups: Any, cleaned: Cleaned, by_quantile: list[dict[str, Any]]
+        self,
+        X: Any,
+        encoding: Encoding | None,
+        groups: Any,
+        cleaned: Cleaned,
+        by_quantile: list[dict[str, Any]],
     ) -> Self:
         """Keep one quantile's results as they are; stack or list those of a sequence."""
         remember_columns(self, X)
         self._grouped, self._codes = groups is not None, cleaned.codes
         self._outline = outline(cleaned.sample)
-        names = feature_names(X, self.n_features_in_)
+        self._encoding = encoding
+        names = feature_names(X, self.n_features_in_, self)
         self.miscoded_ = {names[column]: rows for column, rows in cleaned.rows.items()}
         for name, first in by_quantile[0].items():
             values = [results[name] for results in by_quantile]
@@ -89,6 +125,15 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.quantiles_ = check_quantiles(self.quantile)
         return self
 
+    @property
+    def coef_names_(self) -> NDArray[np.object_]:
+        """The name of each slope in `coef_`."""
+        check_is_fitted(self)
+        names = feature_names(None, self.n_features_in_, self)
+        if isinstance(names, range):
+            names = [f"x{j}" for j in names] if self._columns is None else self._columns
+        return np.fromiter(names, object)
+
     def predict(self, X: Any) -> Floats:
         """The conditional quantile of each row of X, in the units of y.
 
@@ -97,8 +142,16 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._in_order(self._lines(check_new_rows(self, X), None))
 
-    def _without_codes(self, matrix: Matrix, sample_domain: Any) -> Matrix:
-        return self._codes.replace_in(matrix)
+    def _without_codes(self, matrix: Matrix, sample_domain: Any, coder: Any = None) -> Matrix:
+        """`matrix` with miscoded cells filled in. Its columns are this model's, or `coder`'s."""
+        codes = self._codes
+        if self._encoding and coder:
+            codes = codes.renumbered(self._encoding.names, coder._encoding.names)
+        return codes.replace_in(matrix, self._domains(sample_domain, matrix.shape[0]))
+
+    def _domains(self, sample_domain: Any, n: int) -> Indices | int:
+        """Each row's domain number."""
+        return 0
 
     def _lines(self, matrix: Matrix, sample_domain: Any) -> Floats:
         """Each row's value on each quantile's line, of shape (n, k)."""
@@ -128,7 +181,8 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self.formula is None and self.missing == "error"
+        tags.input_tags.allow_nan = self.missing == "impute"
         return tags
 
 # %% ../nbs/05_regressor.ipynb #17c1d5ae
@@ -144,13 +198,24 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
     Parameters
     ----------
     quantile : float in (0, 1), or a sequence of them
+    formula : str, optional
+        The model's terms, as a right-hand side in formulaic's language, such as
+        ``"bs(age, df=5) + sex * log(dose)"``. By default each column of X is a term. Either way,
+        a DataFrame's text and categorical columns are factors, with a slope for each level.
+    missing : {"error", "impute"}
+        "impute" fills a missing number with its expected value given the row's others, and
+        makes a missing level a level of its own. `summary` reports what was done.
     alpha : float, sequence of floats, "cv", "cv_1se", "pivotal" or "bic"
         The penalty, a grid to cross-validate, or a rule. It has no units.
-    penalty : {"lasso", "adaptive", "scad", "mcp"}
+    penalty : {"lasso", "adaptive", "scad", "mcp", "group", "sparse_group"}
+        "group" is ``alpha * sum_g sqrt(size_g) * norm(s_g * b_g)``, which takes or leaves each
+        group of columns whole. "sparse_group" mixes it with the lasso.
+    feature_groups : array-like, optional
+        For those two, a label for each term. By default each term is its own group.
     l1_ratio : float in [0, 1]
         Below 1, the rest of alpha goes to a ridge term over twice the residual scale.
-    penalty_factor : array-like of shape (p,), optional
-        Multiplies each column's alpha, as given; 0 leaves a column unpenalised.
+    penalty_factor : array-like, optional
+        Multiplies each term's alpha, as given; 0 leaves a term unpenalised.
     kernel : {"gaussian", "uniform", "laplacian", "logistic", "triangular", "epanechnikov"}
     bandwidth : "auto" or float, in the units of y
         "auto" follows the residual scale; 0 gives the exact check loss.
@@ -177,6 +242,8 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
     coef_ : ndarray of shape (p,)
         In units of y per unit of each column. With k quantiles, this and each attribute
         below gains a first axis of length k.
+    coef_names_ : ndarray of shape (p,)
+        Their names. A factor or a spline has several slopes, so p may differ from X's width.
     intercept_, alpha_, bandwidth_ : float
     n_iter_ : int
         Newton iterations of the final fit.
@@ -203,8 +270,11 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         self,
         quantile: float | ArrayLike = 0.5,
         *,
+        formula: str | None = None,
+        missing: str = "error",
         alpha: float | str | ArrayLike = "cv",
         penalty: str = "lasso",
+        feature_groups: ArrayLike | None = None,
         l1_ratio: float = 1.0,
         penalty_factor: ArrayLike | None = None,
         kernel: str = "gaussian",
@@ -220,6 +290,9 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
     ) -> None:
         self.quantile, self.kernel, self.bandwidth = quantile, kernel, bandwidth
         self.alpha, self.penalty, self.l1_ratio = alpha, penalty, l1_ratio
+        self.formula = formula
+        self.missing = missing
+        self.feature_groups = feature_groups
         self.penalty_factor = penalty_factor
         self.cv = cv
         self.tol = tol
@@ -236,10 +309,12 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         rule = self.alpha if isinstance(self.alpha, str) else None
         cv = None if is_number(self.alpha) or rule in ("pivotal", "bic") else self.cv
         folds = {"cv": cv, "groups": groups, "random_state": settings.random_state}
-        sample = make_sample(X, y, sample_weight=sample_weight, **folds)
+        encoding, matrix = self._encode(X, None, None, sample_weight)
+        settings = encoded_settings(encoding, settings, vars(self))
+        sample = make_sample(X, y, sample_weight=sample_weight, matrix=matrix, **folds)
         warn_if_thin(sample, quantiles)
         with naming_columns(X):
-            cleaned = set_aside_miscoded(sample, settings)
+            cleaned = set_aside_miscoded(sample, settings, recorded_columns(encoding))
             fits = fit_quantiles(
                 Workspace(cleaned.sample, self.fit_intercept), settings, quantiles
             )
@@ -255,4 +330,4 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
             }
             for fit in fits
         ]
-        return self._store(X, groups, cleaned, results)
+        return self._store(X, encoding, groups, cleaned, results)

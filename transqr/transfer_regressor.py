@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._core.parallel import serial_blas
+from .frames.learning import encoded_settings, recorded_columns
 from .regressor import LinearQuantileModel
 from .settings import Settings, require, require_choice
 from .tables import naming_columns
@@ -31,6 +32,8 @@ class TransferQuantileRegressor(LinearQuantileModel):
     quantile : float in (0, 1), or a sequence of them
     target : label
         The target's label in `sample_domain`.
+    formula, missing
+        As in `SmoothedQuantileRegressor`. With "impute", a column that the target lacks is left out in every domain.
     method : {"auto", "hierarchical", "l1", "l0", "pooled", "target_only"}
         "hierarchical" is `HierarchicalQuantileRegressor`'s model, which refuses the options of
         a penalised fit. "l1" pools and then debiases (Algorithms 1 and 3 of the transfer
@@ -47,11 +50,11 @@ class TransferQuantileRegressor(LinearQuantileModel):
         As in `SmoothedQuantileRegressor`, or a dict of such values by step: "detect",
         "transfer", "debias" (every fit on the target's rows alone) and "joint". "auto" leaves
         a step to the method. For `alpha` that is cross-validation in the paper's algorithms.
-    penalty : {"auto", "lasso", "adaptive", "scad", "mcp"}
+    penalty : {"auto", "lasso", "adaptive", "scad", "mcp", "group", "sparse_group"}
         "auto" is the lasso in the paper's algorithms; the default method also tries SCAD.
     cv : int, splitter or iterable of (train, test) rows
         Divides the target's rows, which it numbers from 0.
-    l1_ratio, penalty_factor, kernel, fit_intercept, standardize, tol, max_iter, \
+    feature_groups, l1_ratio, penalty_factor, kernel, fit_intercept, standardize, tol, max_iter, \
 n_jobs, verbose, random_state
         As in `SmoothedQuantileRegressor`. Each domain has its own intercept.
 
@@ -78,7 +81,7 @@ n_jobs, verbose, random_state
         where it tries SCAD beside the lasso. "hierarchical" has no steps.
     n_iter_, kkt_violation_ : int and float
         The largest over the steps.
-    miscoded_ : dict
+    coef_names_, miscoded_
         As in `SmoothedQuantileRegressor`.
 
     Examples
@@ -98,11 +101,14 @@ n_jobs, verbose, random_state
         quantile: float | ArrayLike = 0.5,
         *,
         target: Hashable = None,
+        formula: str | None = None,
+        missing: str = "error",
         method: str = "auto",
         sources: Any = "detect",
         c0: float = 0.5,
         alpha: float | str | ArrayLike | Mapping[str, Any] = "auto",
         penalty: str = "auto",
+        feature_groups: ArrayLike | None = None,
         l1_ratio: float = 1.0,
         penalty_factor: ArrayLike | None = None,
         kernel: str = "gaussian",
@@ -119,6 +125,9 @@ n_jobs, verbose, random_state
         self.target, self.method, self.sources = target, method, sources
         self.quantile, self.kernel, self.bandwidth = quantile, kernel, bandwidth
         self.alpha, self.penalty, self.l1_ratio = alpha, penalty, l1_ratio
+        self.formula = formula
+        self.missing = missing
+        self.feature_groups = feature_groups
         self.penalty_factor = penalty_factor
         self.cv, self.c0 = cv, c0
         self.tol = tol
@@ -161,18 +170,27 @@ n_jobs, verbose, random_state
         require_choice("method", self.method, METHODS)
         require_obeyed(self.method, settings)
         options = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
+        encoding, matrix = self._encode(X, sample_domain, self.target, sample_weight)
+        settings = encoded_settings(encoding, settings, vars(self))
         sample, labels = make_domains(
-            X, y, sample_domain, self.target, sample_weight=sample_weight, **options
+            X,
+            y,
+            sample_domain,
+            self.target,
+            sample_weight=sample_weight,
+            matrix=matrix,
+            **options,
         )
         sources = self._chosen(labels)
         warn_if_thin(sample, quantiles)
 
         with naming_columns(X):
-            cleaned = set_aside_miscoded(sample, settings)
+            cleaned = set_aside_miscoded(sample, settings, recorded_columns(encoding))
             models = run_method(self.method, cleaned.sample, sources, settings, quantiles)
             agreement = measure_agreement(cleaned.sample)
         return self._store(
             X,
+            encoding,
             groups,
             cleaned,
             [describe(model, self.method, sample, labels, agreement) for model in models],

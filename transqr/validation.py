@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ._core.jit import Floats, Indices
+from .matrix.protocol import Matrix
 from .matrix.sample import Sample, effective_size
 from .tables import check_matrix, splitter_table
 from .tuning.folds import random_folds, run_splitter, with_splits
@@ -76,12 +77,13 @@ def make_domains(
     cv: Any = 5,
     groups: Any = None,
     random_state: Any = 0,
+    matrix: Matrix | None = None,
 ) -> tuple[Sample, list[Hashable]]:
     """Check stacked data; return its `Sample`, target first, and the domains' labels.
 
-    With ``cv=None`` the sample has no folds.
+    With ``cv=None`` the sample has no folds. `matrix` is X's, if X has been encoded.
     """
-    matrix = check_matrix(X)
+    matrix = matrix or check_matrix(X)
     n = matrix.shape[0]
     require_aligned(
         X=X, y=y, sample_domain=sample_domain, sample_weight=sample_weight, groups=groups

@@ -120,8 +120,9 @@ def coefficient_table(
     model : a fitted smoothed, transfer or hierarchical quantile regressor
     X, y, sample_domain, sample_weight
         The data that it was fitted to. Weights are sampling weights, not counts of repeats.
-    features : column names or positions, optional
-        The rows of the table, in order. By default, every column.
+    features : names or positions, optional
+        The rows of the table, in order: slopes as in `coef_names_`, or terms for all their
+        slopes. By default, every slope.
     confidence : float in (0, 1)
     groups : array-like of shape (n,), optional
         Labels of rows that may be correlated, such as one person's, for cluster-robust
@@ -142,7 +143,8 @@ def coefficient_table(
     Returns
     -------
     DataFrame, indexed by feature, or by quantile and feature for a sequence of quantiles
-        ``coef``: the model's slope, in units of y per unit of the feature.
+        ``coef``: the model's slope, in units of y per unit of the feature. For a level,
+        this and the estimate are differences from the factor's reference level.
         ``estimate``, ``lower``, ``upper``: the debiased slope and its interval.
         ``std_err``: the width of the 95% interval over 3.92.
         ``p_value``: for a slope of zero, two-sided.
@@ -151,6 +153,7 @@ def coefficient_table(
         ``spread``, with ``of="shared"``: the SD of the true slopes between domains.
         ``note``: why an estimate is missing, an interval unbounded, or a borrowed one rests
         on one side alone; otherwise empty.
+        ``term``, with factors, a formula or imputation: the term that the slope belongs to.
 
     Examples
     --------
@@ -166,7 +169,7 @@ def coefficient_table(
     rows: dict[str, Any] = {"target": target, "sample_weight": sample_weight, "groups": groups}
     study = make_study(model, X, y, sample_domain, of=of, borrow=borrow, **rows)
     quantiles = model.quantiles_.tolist()
-    shown = find_positions(features, study.names)
+    shown = find_positions(features, study)
     if intercept:
         shown = np.append(INTERCEPT, shown)
     columns, order = np.unique(shown, return_inverse=True)
@@ -176,11 +179,15 @@ def coefficient_table(
     for quantile, coef in zip(quantiles, fitted_coefficients(model, study.target, of)):
         part = _one_quantile(study, quantile, request, of, borrow).set_axis(names[columns])
         part.insert(0, "coef", coef[columns])
+        part.loc[np.isin(columns, study.references), "note"] = "reference level"
+        if study.terms is not None:
+            part["term"] = study.terms.insert(study.terms.size, "Intercept")[columns]
         parts.append(part)
     table = pd.concat(parts, keys=quantiles, names=["quantile"])
     p_values = table["p_value"].to_numpy(copy=True)
-    slopes = np.tile(columns != INTERCEPT, len(quantiles))
-    p_values[slopes] = ADJUSTMENTS[adjust](p_values[slopes], study.names.size * len(quantiles))
+    slopes = np.tile(~np.isin(columns, [INTERCEPT, *study.references]), len(quantiles))
+    family = (study.names.size - study.references.size) * len(quantiles)
+    p_values[slopes] = ADJUSTMENTS[adjust](p_values[slopes], family)
     table.insert(6, "p_adjusted", p_values)
     table = table.iloc[(order + columns.size * np.arange(len(quantiles))[:, None]).ravel()]
     return table.droplevel("quantile") if model.coef_.ndim == 1 else table

@@ -9,7 +9,7 @@ __all__ = ['BASELINES', 'fit_each_source', 'fit_lines', 'score', 'compare_transf
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,9 @@ from numpy.typing import ArrayLike
 
 from .._core.jit import Floats, Indices
 from .._core.parallel import each, serial_blas
-from ..matrix.protocol import apply
+from ..frames.columns import as_frame
+from ..frames.learning import encoded_settings, recorded_columns
+from ..matrix.protocol import Matrix, apply
 from ..matrix.sample import Sample
 from ..objective.kernels import check_loss
 from ..settings import Settings, is_number, require, require_choice
@@ -91,6 +93,14 @@ def _with_baselines(methods: Sequence[str] | str | None, settings: Settings) -> 
     return list(dict.fromkeys([*BASELINES, *named]))
 
 # %% ../../nbs/inference/16_comparison.ipynb #9ab7d2fa
+class _Fold(NamedTuple):
+    training: Sample
+    sources: list[int] | None
+    settings: Settings
+    tested: Matrix
+    y: Floats  # of the tested rows
+
+
 @serial_blas()
 def compare_transfer(
     X: Any,
@@ -140,8 +150,16 @@ def compare_transfer(
     settings, quantiles = model._settings(X, stepwise=True)
     names = _with_baselines(methods, settings)
     folding = {"cv": model.cv, "random_state": settings.random_state}
+    encoding, matrix = model._encode(X, sample_domain, target, sample_weight)
     sample, labels = make_domains(
-        X, y, sample_domain, target, sample_weight=sample_weight, groups=groups, **folding
+        X,
+        y,
+        sample_domain,
+        target,
+        sample_weight=sample_weight,
+        groups=groups,
+        matrix=matrix,
+        **folding,
     )
     own = sample.domains([0])
     sources = model._chosen(labels)
@@ -153,25 +171,40 @@ def compare_transfer(
     quiet = replace(settings, n_jobs=None, verbose=0)
     folds = range(len(own.test))
     with naming_columns(X):
-        own = set_aside_miscoded(sample, settings).sample.domains([0])
-    trainings = []
-    for fold in folds:
+        codes = set_aside_miscoded(sample, settings, recorded_columns(encoding)).codes
+
+    def prepare(fold: int) -> _Fold:
         training, remaining = without_fold(sample, fold, **folding)
-        trainings.append((set_aside_miscoded(training, settings).sample, remaining))
+        rows = np.flatnonzero(own.test[fold])
+        tested, own_codes, own_settings = own.matrix.take(rows), codes, quiet
+        learnt = None
+        if encoding:
+            weights = np.bincount(training.origin, training.weights, np.size(y))
+            learnt, matrix = model._encode(X, sample_domain, target, weights)
+            assert learnt and matrix
+            training = replace(training, matrix=matrix.take(training.origin))
+            tested = learnt.matrix(as_frame(X).iloc[own.origin[rows]], strict=False)
+            own_codes = codes.renumbered(encoding.names, learnt.names)
+            own_settings = encoded_settings(learnt, quiet, vars(model))
+        training = set_aside_miscoded(training, settings, recorded_columns(learnt)).sample
+        chosen = sources and [remaining.index(k) for k in sources if k in remaining]
+        return _Fold(training, chosen, own_settings, own_codes.replace_in(tested), own.y[rows])
+
+    prepared = list(map(prepare, folds))
 
     def held_out(task: tuple[str, int]) -> Floats:
         method, fold = task
-        training, remaining = trainings[fold]
-        chosen = sources and [remaining.index(k) for k in sources if k in remaining]
-        coefs, intercepts = fit_lines(method, training, chosen, quiet, quantiles, source_fits)
-        rows = np.flatnonzero(own.test[fold])
-        predictions = uncross(apply(own.matrix.take(rows), coefs).T + intercepts, quantiles)
-        return own.y[rows, None] - predictions
+        training, chosen, own_settings, tested, truth = prepared[fold]
+        coefs, intercepts = fit_lines(
+            method, training, chosen, own_settings, quantiles, source_fits
+        )
+        return truth[:, None] - uncross(apply(tested, coefs).T + intercepts, quantiles)
 
     with naming_columns(X):
         source_fits: SourceFits = {}
-        if "l0" in names and sources is None and sample.allowed[:, own.y.size :].all():
-            source_fits = fit_each_source(trainings[0][0], settings, quantiles)
+        same_sources = not encoding and sample.allowed[:, own.y.size :].all()
+        if "l0" in names and sources is None and same_sources:
+            source_fits = fit_each_source(prepared[0].training, settings, quantiles)
         parts = each(held_out, list(product(names, folds)), settings, "comparing methods")
     residuals = dict(zip(names, np.concatenate(parts).reshape(len(names), -1, quantiles.size)))
     alone = residuals["target_only"]

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.jit import Floats, Indices
+from ..frames.learning import by_column
 from ..hierarchical_regressor import HierarchicalQuantileRegressor
 from .domains import Unit, make_units
 from ..regressor import LinearQuantileModel
@@ -85,6 +86,8 @@ class Study:
     matter: Indices  # the columns that the sources select
     target: Hashable
     names: pd.Index
+    terms: pd.Index | None  # each column's, if the model encodes X
+    references: Indices  # the columns of reference levels, which are held at 0
     verbose: int
 
     @property
@@ -113,7 +116,11 @@ def make_study(
     )
     require(isinstance(model, LinearQuantileModel), "model", wanted, type(model).__name__)
     require_choice("of", of, ("target", "shared", "contrast"))
-    n, p = check_new_rows(model, X).shape
+    matrix = check_new_rows(model, X, sample_domain)
+    n, p = matrix.shape
+    encoding = model._encoding
+    if encoding and encoding.level_spans:
+        matrix = encoding.without_references().matrix(X, sample_domain)
     if groups is None and model._grouped:
         raise ValueError(
             "The model was fitted with groups, and intervals that ignored them would be too "
@@ -121,7 +128,14 @@ def make_study(
         )
     label = _target_label(model, n, sample_domain, target, of)
     sample, labels = make_domains(
-        X, y, sample_domain, label, sample_weight=sample_weight, groups=groups, cv=None
+        X,
+        y,
+        sample_domain,
+        label,
+        sample_weight=sample_weight,
+        groups=groups,
+        cv=None,
+        matrix=matrix,
     )
     sources = []
     if borrow or of != "target":
@@ -135,14 +149,21 @@ def make_study(
     numbers = _fitted_numbers(model, [labels[k] for k in (0, *sources)])
     matrix = model._codes.replace_in(sample.matrix, numbers[sample.domain_numbers()])
     sample = replace(sample, matrix=matrix)
-    factors = getattr(model, "penalty_factor", None)
+    factors = by_column(
+        model._encoding, getattr(model, "penalty_factor", None), "penalty_factor"
+    )
     unpenalised = np.zeros(p, bool) if factors is None else np.asarray(factors) == 0
     with naming_columns(X):
         units, matter = make_units(
             sample, getattr(model, "fit_intercept", True), unpenalised, model.quantiles_
         )
     names = pd.Index(list(feature_names(X, p, model)), name="feature", tupleize_cols=False)
-    return Study(units, matter, label, names, getattr(model, "verbose", 0))
+    references = encoding.references if encoding else np.zeros(0, np.intp)
+    terms = (
+        encoding
+        and pd.Index(encoding.terms, dtype=object, tupleize_cols=False)[encoding.term_of]
+    )
+    return Study(units, matter, label, names, terms, references, getattr(model, "verbose", 0))
 
 # %% ../../nbs/inference/13_study.ipynb #570fd0b4
 def fitted_coefficients(model: Any, target: Hashable, of: str) -> Floats:
@@ -155,10 +176,15 @@ def fitted_coefficients(model: Any, target: Hashable, of: str) -> Floats:
         own = np.column_stack([np.atleast_2d(model.coef_), np.ravel(model.intercept_)])
         shared_slopes = getattr(model, "shared_coef_", model.coef_)
     shared = np.column_stack([np.atleast_2d(shared_slopes), np.ravel(model.intercept_)])
+    if model._encoding:
+        own = model._encoding.against_references(own)
+        shared = model._encoding.against_references(shared)
     return np.asarray({"target": own, "shared": shared, "contrast": own - shared}[of])
 
 # %% ../../nbs/inference/13_study.ipynb #ee624ee7
-def find_positions(features: Any, names: pd.Index) -> Indices:
+def find_positions(features: Any, study: Study) -> Indices:
+    """The columns that `features` names. A term stands for all of its columns."""
+    names = study.names
     if features is None:
         return np.arange(names.size)
     wanted = (
@@ -167,14 +193,19 @@ def find_positions(features: Any, names: pd.Index) -> Indices:
         else [features]
     )
     require(wanted, "features", "None, or at least one name or position", features)
-    known = {name: j for j, name in enumerate(names)}
+    known = {name: [j] for j, name in enumerate(names)}
+    if study.terms is not None:
+        by_term: dict[Hashable, list[int]] = {}
+        for j, term in enumerate(study.terms):
+            by_term.setdefault(term, []).append(j)
+        known |= by_term
 
-    def position(feature: Any) -> int:
+    def positions(feature: Any) -> list[int]:
         if isinstance(feature, Hashable) and not isinstance(feature, bool | np.bool_):
             if feature in known:
                 return known[feature]
             if isinstance(feature, Integral) and -names.size <= int(feature) < names.size:
-                return int(feature) % names.size
+                return [int(feature) % names.size]
         spelt = {str(name).casefold(): name for name in known}
         close = [spelt[text] for text in get_close_matches(str(feature).casefold(), spelt)]
         raise ValueError(
@@ -182,4 +213,4 @@ def find_positions(features: Any, names: pd.Index) -> Indices:
             + (f" The nearest names are {close}." if close and isinstance(feature, str) else "")
         )
 
-    return np.array([position(feature) for feature in wanted])
+    return np.concatenate([positions(feature) for feature in wanted])

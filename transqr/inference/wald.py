@@ -216,8 +216,8 @@ def wald_test(
     ----------
     model, X, y, sample_domain, target, sample_weight, groups
         As for `coefficient_table`.
-    features : column names or positions, optional
-        The slopes to test, such as one factor's columns. By default, all but the intercept.
+    features : names or positions, optional
+        The slopes to test. A term, such as a factor or a spline, stands for all its slopes. By default, all but the intercept.
     of : {"target", "shared", "contrast"}
         With "contrast", the test asks whether the target differs from the other domains.
     across_quantiles : bool
@@ -257,7 +257,8 @@ def wald_test(
     quantiles = np.unique(model.quantiles_)
     if across_quantiles and quantiles.size < 2:
         raise ValueError("across_quantiles=True needs a model fitted to several quantiles.")
-    columns = np.unique(find_positions(features, study.names))
+    columns = np.setdiff1d(find_positions(features, study), study.references)
+    require(columns.size, "features", "more than a reference level", features)
     count = columns.size * (quantiles.size - across_quantiles)
     jointly = count <= max(_capacity(study, of), 1)
     influence = jointly or across_quantiles or study.shares_groups

@@ -17,12 +17,11 @@ from .._core.jit import Floats, Indices
 from ..matrix.sample import Masks
 from .axes import add_legend, make_axes, name_rows, short_label, small_font
 from transqr.plotting.inputs import (
-    PER_SD,
-    find_column,
     largest,
-    names_and_sds,
     require_table,
     rows_at,
+    slope_units,
+    table_scales,
 )
 from ..settings import require
 from ..style import BLUE, GREY
@@ -78,11 +77,7 @@ def plot_intervals(
     shown = table.iloc[np.sort(largest(evidence, top))]
     low, middle, high = shown[["lower", "estimate", "upper"]].to_numpy(float).T
     known = np.isfinite(low) & np.isfinite(high)
-    scale = np.ones(len(shown))
-    if X is not None:
-        names, sds = names_and_sds(X)
-        sds = np.append(sds, 1)  # the intercept is already in units of y
-        scale = sds[[find_column(feature, [*names, "Intercept"]) for feature in shown.index]]
+    scale = np.ones(len(shown)) if X is None else table_scales(table, list(shown.index), X)
     ax = make_axes(ax, len(shown))
     rows = np.arange(len(shown))
     ax.axvline(0, color=GREY, linewidth=0.8)
@@ -105,7 +100,7 @@ def plot_intervals(
             fontsize=small_font(ax),
         )
     name_rows(ax, [f"x{name}" if isinstance(name, Integral) else name for name in shown.index])
-    ax.set_xlabel("change in y per unit of the feature" if X is None else PER_SD)
+    ax.set_xlabel(slope_units(table, X))
     ax.set_ylabel("feature" if len(shown) == len(table) else f"feature ({top} of {len(table)})")
     if known.any():
         _cut_off(

@@ -14,13 +14,14 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from .._core.jit import Floats
+from ..frames.learning import column_options
 from ..path import sqr_path
 from .axes import draw_named_lines, make_axes, small_font
 from .inputs import largest, names_and_sds, require_fitted
 from ..regressor import SmoothedQuantileRegressor
 from ..settings import require
 from ..style import GREY
-from ..tables import check_matrix
+from ..tables import check_new_rows
 
 # %% ../../nbs/plotting/07_path.ipynb #efca9f95
 _FAINT = "#CCCCCC"
@@ -80,8 +81,9 @@ def plot_path(
     options |= {"alphas": curve["alpha"], "bandwidth": model.bandwidth_}
     names, sds = names_and_sds(X, model)
     if model._codes.values:
-        mended = model._codes.replace_in(check_matrix(X))
+        mended = model._codes.replace_in(check_new_rows(model, X))
         X = mended.columns(np.arange(len(names))).T
+        options |= {"formula": None} | column_options(model._encoding, options)
     path = sqr_path(X, y, sample_weight=sample_weight, **options)
     lines = (path.coefs * sds).T
     ax = make_axes(ax)

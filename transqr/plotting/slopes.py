@@ -26,6 +26,8 @@ from transqr.plotting.inputs import (
     names_and_sds,
     require_fitted,
     require_table,
+    slope_units,
+    table_scales,
 )
 from ..regressor import LinearQuantileModel
 from ..settings import require
@@ -121,11 +123,9 @@ def _table_lines(table: pd.DataFrame, X: Any) -> tuple[Floats, list[Any], Floats
     values = table[["lower", "estimate", "upper"]].reindex(cells).to_numpy(float)
     lines = values.reshape(quantiles.size, len(names), 3).T
     if X is not None:
-        columns, sds = names_and_sds(X)
-        scale = [
-            1 if name == "Intercept" else sds[find_column(name, columns)] for name in names
-        ]
-        lines = np.where(np.isfinite(lines), lines, np.nan) * np.array(scale)[:, None]
+        lines = (
+            np.where(np.isfinite(lines), lines, np.nan) * table_scales(table, names, X)[:, None]
+        )
     return quantiles, [f"x{name}" if isinstance(name, int) else name for name in names], lines
 
 
@@ -172,14 +172,16 @@ def plot_quantiles(
     >>> [name.get_text() for name in plot_quantiles(model, X, top=1).texts]
     ['x1']
     """
-    tabled = isinstance(model, pd.DataFrame)
+    table = model if isinstance(model, pd.DataFrame) else None
+    tabled = table is not None
     read: Any = _table_lines if tabled else _model_lines
     quantiles, names, (lower, lines, upper) = read(model, X)
     sizes = np.nan_to_num(np.abs(lines) / (upper - lower if tabled else 1)).max(axis=1)
     sizes[[tabled and name == "Intercept" for name in names]] = 0
     shown = largest(sizes, top).tolist()
     if features is not None:
-        shown = [_find_line(feature, names, X, tabled) for feature in features]
+        columns_of = None if table is not None and "term" in table else X
+        shown = [_find_line(feature, names, columns_of, tabled) for feature in features]
     ax = make_axes(ax)
     ax.axhline(0, color=GREY, linewidth=0.8)
     for j, color in zip(shown if tabled else [], cycle(COLORS)):
@@ -187,7 +189,5 @@ def plot_quantiles(
             raise ValueError(f"The table has no estimate for {names[j]!r}; its note says why.")
         ax.fill_between(quantiles, lower[j], upper[j], color=color, alpha=0.15, linewidth=0)
     draw_named_lines(ax, quantiles, lines[shown], [names[j] for j in shown], marker=".")
-    ax.set(
-        xlabel="quantile", ylabel="change in y per unit of the feature" if X is None else PER_SD
-    )
+    ax.set(xlabel="quantile", ylabel=slope_units(table, X))
     return ax

@@ -7,6 +7,7 @@ __all__ = ['GAP', 'NEAR_SHARE', 'FEWEST_NEAR', 'SCREEN_ROWS', 'INFLATED', 'MOST_
            'Cleaned', 'set_aside_miscoded']
 
 # %% ../../nbs/tuning/11_miscoded.ipynb #08952455
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -185,6 +186,14 @@ class Codes:
     values: dict[int, Floats]
     fills: dict[int, Floats]  # for each domain, and last for a new one
 
+    def renumbered(self, names: list[Hashable], others: list[Hashable]) -> "Codes":
+        """These codes, of columns called `names`, for a matrix with the columns `others`."""
+        places = {j: others.index(names[j]) for j in self.values if names[j] in others}
+        return Codes(
+            {place: self.values[j] for j, place in places.items()},
+            {place: self.fills[j] for j, place in places.items()},
+        )
+
     def replace_in(self, matrix: Matrix, domains: Indices | int = 0) -> Matrix:
         if not self.values:
             return matrix
@@ -202,9 +211,16 @@ class Cleaned(NamedTuple):
     constants: list[tuple[int, int, float]]  # a domain, a column set aside there, and its fill
 
 
-def set_aside_miscoded(sample: Sample, settings: Settings) -> Cleaned:
-    """The sample with its miscoded cells filled in, unless `settings` fixes the objective."""
+def set_aside_miscoded(
+    sample: Sample, settings: Settings, recorded: Indices | None = None
+) -> Cleaned:
+    """The sample with its miscoded cells filled in, unless `settings` fixes the objective.
+
+    `recorded` lists the columns that hold recorded values, if some are built from others.
+    """
     found = [] if settings.alpha_is_given else _far_cells(sample)
+    if recorded is not None:
+        found = [cells for cells in found if cells.column in recorded]
     if found:
         found = _contradicted(sample, found, settings.fit_intercept)
     coded = [cells for cells in found if cells.codes.size]
