@@ -9,21 +9,23 @@ __all__ = ['MOST_DENSE_LEVELS', 'Inputs', 'as_dense', 'Encoding']
 from collections import UserString
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from .._core.jit import Floats, Indices
-from .columns import as_frame, read_numbers
+from .columns import Columns, as_frame, read_numbers
 from .factors import Factor, dummies, dummy_names
-from .formula import Columns, Formula
 from .imputation import Imputer
 from ..matrix.protocol import Matrix, as_matrix
 from ..settings import require
 from ..tables import HOW_TO, abridged, unusable
 from ..vectors import check_labels
+
+if TYPE_CHECKING:
+    from transqr.frames.formula import Formula
 
 # %% ../../nbs/frames/05_encoding.ipynb #55ac8abd
 @dataclass
@@ -92,7 +94,7 @@ class Encoding:
 
     inputs: Inputs
     order: list[Hashable]  # of the table's columns
-    formula: Formula | None
+    formula: "Formula | None"
     intercept: bool
     labels: list[Hashable]  # of the domains
     target: int  # the domain of a row without a label: 0, or -1 for none

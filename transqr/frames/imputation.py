@@ -13,8 +13,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
 
 from .._core.jit import Floats, Indices
 from ..matrix.protocol import Matrix
@@ -55,6 +53,14 @@ def _domain_means(values: Floats, weights: Floats, domains: Indices) -> Floats:
     return np.vstack([(sums + PRIOR_ROWS * overall) / (counts + PRIOR_ROWS), overall])
 
 
+def _regressions() -> Any:
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer  # slow to import, and seldom needed
+
+    # One sweep: columns that are missing together would only feed on one another.
+    return IterativeImputer(max_iter=1, tol=1e9, skip_complete=True)
+
+
 @dataclass
 class Imputer:
     """Fills the gaps in numeric columns. Domains are numbered from 0, and -1 is a new one."""
@@ -81,8 +87,7 @@ class Imputer:
         scale[(low == high) | (scale == 0)] = np.inf
         imputer = cls(means, scale, low, high, *_choose_columns(centred / scale))
         if imputer.modelled.size:
-            # One sweep: columns that are missing together would only feed on one another.
-            imputer.regressions = IterativeImputer(max_iter=1, tol=1e9, skip_complete=True)
+            imputer.regressions = _regressions()
             imputer.regressions.fit(imputer._inputs(values[rows], domains[rows]))
         return imputer
 

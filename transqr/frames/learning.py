@@ -16,10 +16,16 @@ import pandas as pd
 from scipy import sparse
 
 from .._core.jit import Floats, Indices
-from .columns import as_frame, holds_numbers, read_numbers, require_factors
+from transqr.frames.columns import (
+    Columns,
+    Variable,
+    as_frame,
+    holds_numbers,
+    read_numbers,
+    require_factors,
+)
 from .encoding import Encoding, Inputs, as_dense
 from .factors import Factor
-from .formula import Columns, Formula, Variable
 from .imputation import Filled, Imputer
 from ..matrix.protocol import Matrix, as_matrix
 from ..matrix.sample import Masks
@@ -175,7 +181,11 @@ def learn_encoding(
     in_target = (domains == 0) | every_domain
 
     order: list[Hashable] = list(frame.columns)
-    parsed = None if formula is None else Formula.read(formula, order, intercept)
+    parsed = None
+    if formula is not None:
+        from transqr.frames.formula import Formula  # formulaic is slow to import
+
+        parsed = Formula.read(formula, order, intercept)
     variables = list(parsed.variables.values()) if parsed else list(map(Variable, order))
     inputs = _learn_inputs(
         frame, variables, missing == "impute", weights[kept], domains, in_target
