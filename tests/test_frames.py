@@ -166,6 +166,7 @@ def test_a_level_never_seen_is_refused_by_name(kind, formula):
         (pd.date_range("2020", periods=N), "dates"),
         ([f"P{k}" for k in range(N)], "identifiers"),
         (pd.Categorical(range(N)), "identifiers"),
+        ([[1]] * N, "lists"),
     ],
 )
 def test_text_that_is_no_factor_is_refused(column, cause):
@@ -257,7 +258,12 @@ def test_a_column_that_the_target_lacks_is_as_if_dropped(column):
     table = X.assign(**{column: X[column].mask(SITE == "ours")})
     model, dropped = fit("transfer", table, missing="impute"), X.drop(columns=column)
     assert_allclose(model.predict(X), fit("transfer", dropped).predict(dropped), atol=1e-6)
+    assert_allclose(model.predict(dropped), model.predict(X.assign(**{column: "anything"})))
     assert f"the target lacks them: ['{column}']" in str(model.summary())
+
+
+def test_a_table_of_factors_alone_is_imputed():
+    assert "zone[(missing)]" in fit("transfer", GAPPY[["zone"]], missing="impute").coef_names_
 
 
 def test_sources_that_lack_a_correlated_column_still_lend_their_slopes():

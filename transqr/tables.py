@@ -214,7 +214,8 @@ def check_new_rows(model: Any, X: Any, sample_domain: Any = None) -> Matrix:
     check_is_fitted(model)
     if encoding := getattr(model, "_encoding", None):
         if encoding.formula is None:
-            _require_same_columns(model, X)
+            table = encoding.table(X)
+            _require_same_columns(model, table if _column_names(X) else X)
         encoded: Matrix = encoding.matrix(X, sample_domain)
         return encoded
     matrix = check_matrix(X)

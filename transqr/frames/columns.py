@@ -38,12 +38,14 @@ def as_frame(X: Any) -> pd.DataFrame:
     """X as a pandas table, with missing cells left as they are."""
     if sparse.issparse(X) or is_dask(X):
         raise ValueError(
-            "formula and missing='impute' need a DataFrame or a dense array, but X is a "
-            f"{type(X).__name__}. Leave them out, or convert X. {HOW_TO}"
+            "formula and missing='impute' need a DataFrame or a dense array, not a sparse or "
+            f"Dask one; got {type(X).__name__}. Leave them out, or convert X. {HOW_TO}"
         )
     require_distinct_names(X)
     if isinstance(X, pd.DataFrame):
-        return X
+        return X.set_axis(X.columns.to_flat_index(), axis=1) if X.columns.nlevels > 1 else X
+    if isinstance(X, Mapping):
+        return pd.DataFrame(X)
     if is_arrow(X):
         return pd.DataFrame(X.to_pandas())
     if isinstance(getattr(X, "schema", None), Mapping):
@@ -93,6 +95,8 @@ _REMEDIES = {
 
 def _why_not_a_factor(column: pd.Series, declared: bool) -> str:
     """What the column holds and what to do about it, or nothing if it is a factor."""
+    if column.dtype == object and not all(map(pd.api.types.is_hashable, column)):
+        return "lists or the like. Give each cell one value"
     counts = column.value_counts()
     counts = counts[counts > 0]
     if not declared:

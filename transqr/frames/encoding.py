@@ -194,9 +194,25 @@ class Encoding:
         labels = pd.Index(check_labels(sample_domain, "sample_domain", n), tupleize_cols=False)
         return np.asarray(pd.Index(self.labels, tupleize_cols=False).get_indexer(labels))
 
+    def table(self, X: Any) -> pd.DataFrame:
+        """X as a table. A column that is left out need not be there, and is not read."""
+        frame = as_frame(X)
+        left_out = self.gaps.index[self.gaps["handling"] == "left out"]
+        if left_out.empty:
+            return frame
+        given = frame.drop(columns=left_out, errors="ignore")
+        if self.formula:
+            return given.reindex(columns=given.columns.append(left_out))
+        order = pd.Index(self.order, tupleize_cols=False)
+        return (
+            given.reindex(columns=order)
+            if given.columns.equals(order.drop(left_out))
+            else frame
+        )
+
     def matrix(self, X: Any, sample_domain: Any = None, strict: bool = True) -> Matrix:
         """The rows of X as numbers. Unless `strict`, a level never seen is the reference."""
-        frame = as_frame(X)
+        frame = self.table(X)
         require(len(frame), "X", "a table with at least one row", frame.shape)
         if (
             self.formula is None

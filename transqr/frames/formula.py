@@ -137,7 +137,7 @@ class Formula:
                 warnings.catch_warnings(action="error", category=DataMismatchWarning),
             ):
                 yield
-        except (FormulaicError, DataMismatchWarning, SyntaxError) as error:
+        except (FormulaicError, DataMismatchWarning, SyntaxError, TypeError) as error:
             reason = self._with_names(str(error).split("\n")[0].split(". They are being")[0])
             raise ValueError(
                 f"formula {self._with_names(self.text)!r} failed: {reason}"

@@ -38,7 +38,7 @@ def _choose_columns(centred: Floats) -> tuple[Indices, Indices]:
     squares = np.square(values[:, modelled]).T @ np.square(values)
     evidence = (np.abs(sums) / np.sqrt(np.where(squares, squares, 1))).max(axis=0, initial=0)
     evidence[modelled] = 0
-    count = np.count_nonzero(evidence > -ndtri(FALSE_PREDICTOR / (2 * p)))
+    count = np.count_nonzero(evidence > -ndtri(FALSE_PREDICTOR / (2 * max(p, 1))))
     return modelled, np.argsort(-evidence, kind="stable")[: min(count, MOST_PREDICTORS)]
 
 # %% ../../nbs/frames/03_imputation.ipynb #c1157ac4
