@@ -69,3 +69,25 @@ def violation(model, X, y, weights=None):
     return (
         max(gaps[sd > 0].max(initial=0), abs(scores.sum()) * model.fit_intercept) / model.alpha_
     )
+
+
+def group_violation(coef, residuals, X, weights, settings):
+    """As `violation`, for a group penalty whose `settings` hold numbers."""
+    weights = weights / weights.sum()
+    Z, sd = standardise(X, weights, settings.fit_intercept)
+    loss = settings.quantile, settings.bandwidth, settings.kernel
+    scores = weights * reference_slope(residuals, *loss)
+    descent, slopes = Z.T @ scores, coef * sd
+    factors = 1 if settings.penalty_factor is None else settings.penalty_factor
+    units = settings.alpha * factors / np.where((sd > 0) & (not settings.standardize), sd, 1)
+    ratio = settings.l1_ratio if settings.penalty == "sparse_group" else 0
+    share, gaps = ratio / (1 + ratio), np.where(sd > 0, np.abs(descent), 0)
+    for label in set(settings.feature_groups):
+        own = (settings.feature_groups == label) & (units > 0) & (sd > 0)
+        radius, v = (1 - share) * np.sqrt(own.sum()), units[own] * slopes[own]
+        rest = descent[own] / units[own] - radius * v / (np.linalg.norm(v) or 1)
+        rest -= np.where(v == 0, np.clip(rest, -share, share), share * np.sign(v))
+        if rest.any() and not v.any():
+            rest *= max(1 - radius / np.linalg.norm(rest), 0)
+        gaps[own] = np.abs(rest) * units[own]
+    return max(gaps.max(), abs(scores.sum()) * settings.fit_intercept) / settings.alpha

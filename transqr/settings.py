@@ -141,7 +141,7 @@ class Settings:
     def at(self, step: str = "", alpha: Any = "cv", penalty: str = "lasso") -> "Settings":
         """The settings of one fit, with this `alpha` and `penalty` where the user gave none."""
         given_alpha, bandwidth = _for_step(self.alpha, step), _for_step(self.bandwidth, step)
-        if self.ridge_share:  # a ridge term has no noise level, and shrinks on purpose
+        if self.norm_share < 1:  # a ridge term has no noise level, and shrinks on purpose
             alpha, penalty = "cv", "lasso"
         return replace(
             self,
@@ -164,9 +164,19 @@ class Settings:
         return [name for name, is_set in given.items() if is_set]
 
     @property
-    def ridge_share(self) -> float:
-        """The ridge's share of the penalty. With "sparse_group", `l1_ratio` sets the mix instead."""
-        return 0.0 if self.penalty == "sparse_group" else 1 - self.l1_ratio
+    def shape(self) -> str:
+        """The one of `PENALTIES` whose derivative the penalty has."""
+        return "lasso" if self.penalty in GROUP_PENALTIES else self.penalty
+
+    @property
+    def norm_share(self) -> float:
+        """The share of the penalty that is not a ridge."""
+        return 1.0 if self.penalty == "sparse_group" else self.l1_ratio
+
+    @property
+    def l1_share(self) -> float:
+        """The l1 term's share of a group penalty."""
+        return self.l1_ratio / (1 + self.l1_ratio) if self.penalty == "sparse_group" else 0.0
 
     @property
     def alpha_is_given(self) -> bool:

@@ -1,7 +1,7 @@
 """One judge for every contestant's coefficients. It uses nothing from transqr."""
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 
 def _triangular_cdf(u):
@@ -71,3 +71,57 @@ def exact_objective(X, y, fit, quantile):
     """The linear programme's objective at one fit."""
     loss = check_loss(y - fit[1] - X @ fit[2:], quantile).mean()
     return loss + fit[0] * np.abs(fit[2:]).sum()
+
+
+L1_SHARES = {"group": 0.0, "sparse_group": 0.5}
+
+
+def _root_mean_squares(values, groups):
+    return np.sqrt(np.bincount(groups, values**2) / np.bincount(groups))
+
+
+def _group_excess(descent, alpha, groups, penalty):
+    """By how much each group's gradient exceeds what the penalty can hold at zero."""
+    share = L1_SHARES[penalty]
+    beyond_l1 = np.maximum(np.abs(descent) - alpha * share, 0)
+    return _root_mean_squares(beyond_l1, groups) - alpha * (1 - share)
+
+
+def entry_alpha(descent, groups, penalty):
+    """The least alpha that holds every slope at zero against this negative gradient."""
+    largest = np.abs(descent).max()
+    if penalty == "lasso":
+        return largest
+    return optimize.brentq(
+        lambda alpha: _group_excess(descent, alpha, groups, penalty).max(), 0, 2 * largest
+    )
+
+
+def group_violation(X, y, fits, quantile, bandwidth, groups, penalty):
+    """As `violation`, under a group penalty and the Gaussian kernel."""
+    share, worst = L1_SHARES[penalty], []
+    for fit in fits:
+        alpha, intercept, coef = fit[0], fit[1], fit[2:]
+        scores = smoothed_scores(y - intercept - X @ coef, quantile, bandwidth, "gaussian")
+        descent = scores @ X / len(X)
+        sizes = _root_mean_squares(coef, groups)[groups]
+        rest = descent - alpha * (1 - share) * coef / np.where(sizes > 0, sizes, 1)
+        inside = np.abs(rest - alpha * share * np.sign(coef)) - alpha * share * (coef == 0)
+        gaps = np.where(
+            sizes > 0, inside, _group_excess(descent, alpha, groups, penalty)[groups]
+        )
+        worst.append(np.append(gaps, abs(scores.mean())).max() / alpha)
+    return np.max(worst)
+
+
+def group_objective(X, y, fits, quantile, bandwidth, groups, penalty):
+    """The mean objective of these fits, under a group penalty and the Gaussian kernel."""
+    share, objectives = L1_SHARES[penalty], []
+    for fit in fits:
+        alpha, intercept, coef = fit[0], fit[1], fit[2:]
+        residuals = y - intercept - X @ coef
+        losses = residuals * smoothed_scores(residuals, quantile, bandwidth, "gaussian")
+        losses += bandwidth * KERNELS["gaussian"][1](residuals / bandwidth)
+        norm = (1 - share) * _root_mean_squares(coef, groups)[groups] + share * np.abs(coef)
+        objectives.append(losses.mean() + alpha * norm.sum())
+    return np.mean(objectives)

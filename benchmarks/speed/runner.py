@@ -12,7 +12,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.speed.optimality import exact_objective, violation
+from benchmarks.speed.optimality import (
+    exact_objective,
+    group_objective,
+    group_violation,
+    violation,
+)
 from benchmarks.speed.problems import make_problem
 from benchmarks.speed.worker import Job
 
@@ -53,27 +58,39 @@ class Runner:
         if run.task == "startup":
             return self._start_up(run.variant)
         self._write_problem(run)
-        X, y, *_, bandwidth = self.problem
+        X, bandwidth = self.problem.X, self.problem.bandwidth
         quantile, kernel = run.recipe.quantile, run.recipe.kernel
         if run.task == "exact":
             bandwidth = 0.0
         cap = self.cap * (OUR_CAP if run.peer == "transqr" else 1)
-        job = Job(run.task, quantile, bandwidth, kernel, run.n_jobs, cap)
+        job = Job(
+            run.task, quantile, bandwidth, kernel, run.recipe.penalty, run.tol, run.n_jobs, cap
+        )
         row = {"rows": len(X), "columns": X.shape[1]} | self._ask(run.peer, job)
         if row["status"] == "ok":
             fits = np.fromfile(self.folder / "fits")
             row["checksum"] = zlib.crc32(fits)
             if np.isfinite(fits[0]):  # a call at its defaults has no given alpha
-                fits = fits.reshape(-1, X.shape[1] + 2)
-                row["violation"] = violation(X, y, fits, quantile, bandwidth, kernel)
-            if run.task == "exact":
-                row["objective"] = exact_objective(X, y, fits[0], quantile)
+                row |= self._judge(job, fits.reshape(-1, X.shape[1] + 2))
         return row
+
+    def _judge(self, job, fits):
+        X, y, loss = self.problem.X, self.problem.y, (job.quantile, job.bandwidth)
+        if job.penalty == "lasso":
+            verdict = {"violation": violation(X, y, fits, *loss, job.kernel)}
+            if job.task == "exact":
+                verdict["objective"] = exact_objective(X, y, fits[0], job.quantile)
+            return verdict
+        given = X, y, fits, *loss, self.problem.groups, job.penalty
+        verdict = {"violation": group_violation(*given)}
+        if job.task != "cv":  # where each contestant chooses its own alpha
+            verdict["objective"] = group_objective(*given)
+        return verdict
 
     def _write_problem(self, run):
         if run.recipe != self.recipe:
             self.recipe, self.problem = run.recipe, make_problem(run.recipe)
-            for name in ("X", "y", "domain"):
+            for name in ("X", "y", "domain", "groups"):
                 np.asarray(getattr(self.problem, name), float).T.tofile(self.folder / name)
         alphas = self.problem.alphas
         if run.task in ("single", "exact"):  # the last is fitted; adelie starts from the first

@@ -5,11 +5,12 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.speed.designs import SIMULATED, TABLES
+from benchmarks.speed.designs import GROUPED, SIMULATED, TABLES
 from benchmarks.speed.problems import Recipe
 
 SIZES = ((200, 500), (1700, 500), (1000, 5000), (20000, 500))
 TASKS = ("single", "path", "cv")
+TIGHT = 1e-5  # conquer's tolerance; on Gaussian columns it is then nearly as accurate as we are
 SECTION_4_1 = Recipe(rows=200, sources=10)
 FIVE_SOURCES = Recipe(rows=50, columns=30, sources=5, source_rows=1000, spread=0.1)
 
@@ -20,6 +21,7 @@ class Run(NamedTuple):
     recipe: Recipe
     peer: str = "transqr"
     variant: str = ""  # tells apart one peer's runs in a case
+    tol: float = 0.0  # when set, conquer's, in place of its default
     n_jobs: int = 0  # when set, the clock is the wall's; otherwise it is the processor's
 
 
@@ -54,6 +56,19 @@ def columns(names=(*SIMULATED, *TABLES)):
 def defaults(names=("spectra", *TABLES)):
     """Each package's own cross-validated fit, with no option given."""
     return _race(_named(names), ["smoothed"], ("transqr", "conquer"))
+
+
+def groups():
+    """Both group penalties: on Gaussian columns in fives, and on columns that come in groups."""
+    recipes = {f"{n}x{p}": Recipe(n, p, group_size=5) for n, p in SIZES} | _named(GROUPED)
+    cases = {
+        f"{case} {penalty}": replace(recipe, penalty=penalty)
+        for (case, recipe), penalty in product(recipes.items(), ("group", "sparse_group"))
+    }
+    runs = _race(cases, peers=("transqr", "conquer"))
+    fixed = [run for run in runs if run.peer == "conquer" and run.task != "cv"]
+    runs += [run._replace(variant="conquer, tight", tol=TIGHT) for run in fixed]
+    return sorted(runs, key=lambda run: list(cases).index(run.case))  # each is drawn once
 
 
 def exact():
@@ -108,6 +123,6 @@ def startup():
     ]
 
 
-RACES = (gaussian, columns, defaults, exact)  # against peers
+RACES = (gaussian, columns, defaults, groups, exact)  # against peers
 COSTS = (calls, threads, growth, startup)  # against ourselves, or a floor
 SUITES = {suite.__name__: suite for suite in (*RACES, *COSTS)}

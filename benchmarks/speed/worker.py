@@ -23,6 +23,8 @@ class Job(NamedTuple):
     quantile: float
     bandwidth: float
     kernel: str
+    penalty: str
+    tol: float
     n_jobs: int
     cap: float  # processor seconds allowed to one call
 
@@ -65,13 +67,14 @@ def serve(name, folder):
     compiled = set()
     for line in sys.stdin:
         job = Job(*(kind(x) for kind, x in zip(Job.__annotations__.values(), line.split())))
-        X, y, domain, alphas = (
-            np.fromfile(folder / array) for array in ("X", "y", "domain", "alphas")
+        X, y, domain, alphas, groups = (
+            np.fromfile(folder / array) for array in ("X", "y", "domain", "alphas", "groups")
         )
         X = X.reshape(len(y), -1, order="F")
-        call = peer.prepare(job, X, y, domain.astype(int), alphas)
-        if name == "transqr" and job.task not in compiled:  # compile time is reported apart
-            compiled.add(job.task)
+        call = peer.prepare(job, X, y, domain.astype(int), alphas, groups.astype(int))
+        kind = job.task, job.penalty
+        if name == "transqr" and kind not in compiled:  # compile time is reported apart
+            compiled.add(kind)
             _timed(call, job._replace(cap=job.cap + 60))
         seconds, peak, (alphas, intercepts, coefs) = measure(call, job)
         coefs = coefs.toarray() if sparse.issparse(coefs) else np.atleast_2d(coefs)

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['SPARE_ROWS', 'LEAST_PIVOT', 'JITTER', 'MOST_PIVOTS', 'FIXED_COST', 'GRAM_COST', 'FACTOR_COST', 'SMALL_GRAM',
-           'GRAM_OVER_M', 'MOST_SWEEPS', 'MOST_SPREAD', 'Gram', 'no_gram', 'solve_quadratic']
+           'GRAM_OVER_M', 'MOST_SWEEPS', 'MOST_SPREAD', 'Gram', 'no_gram', 'gram_for', 'update_gradient', 'pivot',
+           'is_affordable', 'pivoting_cost', 'solve_quadratic']
 
 # %% ../../nbs/solver/03_active_set.ipynb #9a3511d1
 import math
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.jit import Floats, Indices, jit_helper, jit_loop
+from .._core.jit import Floats, Indices, jit_helper, jit_inline, jit_loop
 from ..objective.penalties import kkt_residual
 from .quadratic import Quadratic, descend
 from .ragged import Ragged, add_column, fill_gradient, fill_gram
@@ -35,7 +36,7 @@ def no_gram() -> Gram:
 
 
 @jit_helper
-def _gram_for(M: Ragged, start: Floats, x: Floats, active: int) -> Gram:
+def gram_for(M: Ragged, start: Floats, x: Floats, active: int) -> Gram:
     """The rows of the columns that are active in `start` or in `x`, and room for more."""
     width = start.size
     rows = np.empty((min(width, 2 * active + SPARE_ROWS), width))
@@ -171,7 +172,7 @@ def _solve_active(
 
 
 @jit_loop
-def _update_gradient(
+def update_gradient(
     gram: Gram, diagonal: Floats, x: Floats, old_x: Floats, gradient: Floats
 ) -> None:
     """Bring `gradient`, and `old_x` where it was taken, up to `x`."""
@@ -188,7 +189,7 @@ MOST_PIVOTS = 5  # for each column: a guard against cycling, which rounding can 
 
 
 @jit_helper
-def _pivot(problem: Quadratic, gram: Gram, x: Floats, tolerance: float) -> None:
+def pivot(problem: Quadratic, gram: Gram, x: Floats, tolerance: float) -> None:
     """Move `x` to the minimum. `gram` has its active columns, and those of the start."""
     M, squares, damping, gradients, norm, start = problem
     gradient, old_x, signed = gradients.copy(), start.copy(), np.empty(x.size)
@@ -202,10 +203,10 @@ def _pivot(problem: Quadratic, gram: Gram, x: Floats, tolerance: float) -> None:
             factor.active[size] = j
             size += 1
     _factorise(factor, size, gram)
-    _update_gradient(gram, factor.diagonal, x, old_x, gradient)
+    update_gradient(gram, factor.diagonal, x, old_x, gradient)
     for _ in range(MOST_PIVOTS * (x.size + 2)):
         size = _solve_active(factor, size, signed, gradient, x)
-        _update_gradient(gram, factor.diagonal, x, old_x, gradient)
+        update_gradient(gram, factor.diagonal, x, old_x, gradient)
         entering, worst = x.size, tolerance
         for j in range(x.size):
             residual = kkt_residual(norm, j, x[j], gradient[j])
@@ -232,27 +233,33 @@ MOST_SWEEPS = 300.0  # without a Gram matrix; by then a fresh quadratic model ga
 MOST_SPREAD = 1.3  # times the start's active columns; each one too many costs a pivot
 
 
+@jit_inline
+def is_affordable(M: Ragged, active: int) -> bool:
+    return 2 * active * M.firsts.size <= max(GRAM_OVER_M * (M.values.size + 1), SMALL_GRAM)
+
+
+@jit_inline
+def pivoting_cost(M: Ragged, active: int) -> float:
+    """In sweeps."""
+    cells = M.values.size + 1
+    overlap = cells / (M.n_rows * M.firsts.size + 1)  # 1 unless columns are short
+    factorising = FACTOR_COST * active * active * active / cells
+    return FIXED_COST + GRAM_COST * active * overlap + factorising
+
+
 @jit_helper
 def solve_quadratic(problem: Quadratic, gram: Gram, x: Floats, tolerance: float) -> Gram:
     """Move `x` from the start to the minimum; take and return what is known of M's `gram`."""
-    cells, start = problem.M.values.size + 1, problem.start
+    start = problem.start
     known = gram.slots.size > 0
     active = missing = 0
     for j in range(x.size):
         active += x[j] != 0
         missing += not known or (x[j] != 0 and gram.slots[j] < 0)
     if not known:
-        affordable = 2 * active * x.size <= max(GRAM_OVER_M * cells, SMALL_GRAM)
-        overlap = cells / (problem.M.n_rows * x.size + 1)  # 1 unless columns are short
-        cost = (
-            FIXED_COST
-            + GRAM_COST * active * overlap
-            + FACTOR_COST * active * active * active / cells
-        )
-        if (
-            descend(problem, x, tolerance, cost if affordable else MOST_SWEEPS)
-            or not affordable
-        ):
+        affordable = is_affordable(problem.M, active)
+        budget = pivoting_cost(problem.M, active) if affordable else MOST_SWEEPS
+        if descend(problem, None, x, tolerance, budget) or not affordable:
             return gram
         spread = 0
         for j in range(x.size):
@@ -261,6 +268,6 @@ def solve_quadratic(problem: Quadratic, gram: Gram, x: Floats, tolerance: float)
             for j in range(x.size):
                 x[j] = start[j]
     if missing or gram.used[0] == len(gram.rows) < x.size:
-        gram = _gram_for(problem.M, start, x, active)
-    _pivot(problem, gram, x, tolerance)
+        gram = gram_for(problem.M, start, x, active)
+    pivot(problem, gram, x, tolerance)
     return gram

@@ -147,6 +147,9 @@ def joint(
         penalised = for_contrasts(replace(settings, alpha=SCAD_ALPHA)).penalty_factor
         factors = np.append(settings.penalty_factor, [penalised] * (len(sources) + 1))
         settings = replace(settings, penalty_factor=factors)
+    if (labels := settings.feature_groups) is not None:  # each block has its own copy of them
+        shifts = p * np.arange(len(sources) + 2)
+        settings = replace(settings, feature_groups=np.add.outer(shifts, labels).ravel())
     step = _fit_step("joint", [settings], whole, [whole] * len(sample.train), sample.allowed)
     shared, contrast = (
         step._replace(coef=step.coef[block], fold_coefs=step.fold_coefs[:, block])

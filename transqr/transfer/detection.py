@@ -71,7 +71,7 @@ class Trials:
         ]
         solver = workspace.solver(settings, problems, float(np.median(self.scales)))
         if isinstance(alpha, NoiseLevel):
-            (alpha,) = noise_alphas(workspace, settings.quantile, n, solver, alpha)
+            (alpha,) = noise_alphas(workspace, settings, n, solver, alpha)
         return workspace.solve(solver, alpha)
 
     def losses(self, fits: list[Fit]) -> Floats:
@@ -103,12 +103,19 @@ def bounded_loss(sample: Sample, residuals: Floats, quantile: float) -> Floats:
 
 # %% ../../nbs/transfer/01_detection.ipynb #37eb0bfb
 def keep_largest(contrast: Floats, target: Workspace, n: float, settings: Settings) -> Floats:
-    """Zero all but the sqrt(n / log p) largest entries, measured as the penalty measures them."""
+    """Zero all but the largest entries or groups, measured as the penalty measures them."""
+    labels = (
+        np.arange(contrast.size) if settings.feature_groups is None else settings.feature_groups
+    )
     sizes = np.abs(contrast) * (target.design.scale if settings.standardize else 1)
-    count = max(1, int(math.sqrt(n / math.log(max(target.p, 2)))))
-    kept, largest = np.zeros_like(contrast), np.argsort(-sizes, kind="stable")[:count]
-    kept[largest] = contrast[largest]
-    return kept
+    widths = np.bincount(labels, target.design.scale > 0)
+    used, lengths = np.flatnonzero(sizes), np.zeros(widths.size)
+    np.hypot.at(lengths, labels[used], sizes[used])
+    largest = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    choices = max(int(np.count_nonzero(widths)), 2)
+    costs = np.cumsum(widths[largest] - 1 + math.log(choices))
+    count = max(1, int(np.sum(np.arange(1, costs.size + 1) * costs <= n)))
+    return np.where(np.isin(labels, largest[:count]), contrast, 0.0)
 
 
 def _source_slopes(pair: Sample, source: Fit, settings: Settings) -> Floats:

@@ -19,7 +19,7 @@ from .._core.parallel import progress
 from ..matrix.sample import effective_size
 from ..objective.kernels import check_loss
 from ..settings import Settings
-from ..solver.newton import Solutions
+from ..solver.iterate import Solutions
 from ..solver.paths import Solver, Start, ends_of
 from .hidden_signal import nothing_left, signal_remains
 from .pilot import spread_of

@@ -71,7 +71,12 @@ def signal_remains(
     return bool(np.any(explained > noise * (k + np.maximum(cost, chance))))
 
 # %% ../../nbs/tuning/08_hidden_signal.ipynb #beca78fb
-def nothing_left(sample: Sample, intercept: bool, rows: Indices, scores: Floats) -> bool:
-    """Whether a fit to these `rows`, with these `scores`, is all but the unpenalised one."""
+def nothing_left(
+    sample: Sample, intercept: bool, rows: Indices, scores: Floats, slight: float = 1.0
+) -> bool:
+    """Whether a fit to these `rows`, with these `scores`, is all but the unpenalised one.
+
+    What is left to explain must be under `slight` times the noise of one direction.
+    """
     explained, total, m = _sums_of_squares(sample, intercept, rows, scores)
-    return bool(explained.max(initial=0) < total / m)
+    return bool(explained.max(initial=0) < slight * total / m)

@@ -67,7 +67,7 @@ def residual_scale(workspace: Workspace, n: float, train: Masks | None = None) -
 # %% ../../nbs/tuning/07_pilot.ipynb #4d0c7af4
 def pilot_scale(workspace: Workspace, settings: Settings) -> float:
     """The residual scale, if these settings have any use for it."""
-    plain = settings.penalty == "lasso" and settings.l1_ratio == 1
+    plain = settings.shape == "lasso" and settings.norm_share == 1
     if is_auto(settings.bandwidth):
         return residual_scale(workspace, workspace.n)
     if plain:

@@ -17,10 +17,11 @@ from .._core.jit import Floats
 from .._core.parallel import thread_count
 from ..matrix.design import Columns, Design
 from ..matrix.sample import Masks, Sample, effective_size
+from ..objective.group_norm import GroupNorm, group_norm
 from ..objective.kernels import KERNELS
 from ..objective.penalties import PENALTIES, Penalty
 from ..settings import Settings
-from ..solver.newton import Problem, Solutions
+from ..solver.iterate import Problem, Solutions
 from ..solver.paths import Solver, Start
 from ..solver.working_set import WorkingSet
 
@@ -87,7 +88,7 @@ class Workspace:
 
     def penalty(self, settings: Settings, scale: float) -> Penalty:
         """The penalty on the standardised columns, given the residual `scale`."""
-        design, ratio = self.design, settings.l1_ratio
+        design, ratio = self.design, settings.norm_share
         unit = 1 / np.where(design.scale > 0, design.scale, 1)
         if settings.standardize:
             cap = np.inf if settings.alpha_is_given else MOST_BETWEEN_DOMAINS
@@ -97,14 +98,26 @@ class Workspace:
         lasso = ratio * factor * unit
         ridge = (1 - ratio) * factor * unit**2 / scale
         knot = scale * (ratio or 1.0) * factor / np.where(unit, unit, 1)
-        return Penalty(PENALTIES.index(settings.penalty), lasso, ridge, knot, self.ridge)
+        shape = PENALTIES.index(settings.shape)
+        return Penalty(shape, lasso, ridge, knot, self.ridge)
+
+    def groups(self, settings: Settings, weights: Floats) -> GroupNorm | None:
+        """The group norm on columns with these lasso `weights`, if any two share a group."""
+        if settings.feature_groups is None:
+            return None
+        penalised = (weights > 0) & (self.design.scale > 0)
+        labels = np.where(penalised, settings.feature_groups, -1)
+        return group_norm(labels, weights, settings.l1_share)
 
     def solver(self, settings: Settings, problems: Sequence[Problem], scale: float) -> Solver:
         if not problems[0].bandwidth and self.ridge.any():
             raise ValueError("bandwidth=0 is a linear programme, which cannot hold a ridge.")
         penalty = self.penalty(settings, scale)
         threads = thread_count(settings.n_jobs)
-        return Solver(self.working, problems, penalty, settings.tol, settings.max_iter, threads)
+        groups = self.groups(settings, penalty.lasso)
+        return Solver(
+            self.working, problems, penalty, settings.tol, settings.max_iter, threads, groups
+        )
 
     def models(self, path: Solutions) -> tuple[Floats, Floats]:
         """A path's slopes and intercepts in the original units."""

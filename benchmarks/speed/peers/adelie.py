@@ -37,7 +37,7 @@ class SmoothedLoss(adelie.glm.glm_base, adelie.glm.GlmBase64):
         return 0.0
 
 
-def prepare(job, X, y, domain, alphas):
+def prepare(job, X, y, domain, alphas, groups):
     dampings = list(DAMPINGS)
 
     def solve(grid, weights=None):

@@ -1,4 +1,4 @@
-# R's conquer.cv.reg at its defaults. Jobs and replies are those of worker.py.
+# R's conquer. Jobs and replies are those of worker.py.
 library(conquer)
 
 folder <- commandArgs(trailingOnly = TRUE)[1]
@@ -24,9 +24,34 @@ seconds_per_call <- function(call) {
   }
 }
 
-prepare <- function(tau) {
+# Rows of alpha, the intercept and the slopes, under a group penalty.
+at_given_alphas <- function(task, X, y, tau, h, penalty, tol) {
+  alphas <- sort(read_array("alphas"))
+  group <- read_array("groups") + 1
+  # conquer's SDs divide by n - 1, and its sparse-group penalty is twice ours.
+  unit <- sqrt(1 - 1 / length(y)) / if (penalty == "sparse_group") 2 else 1
+  # Its default weights count the intercept in the first group.
+  options <- list(
+    X, y, tau = tau, h = h, penalty = sub("_", "-", penalty),
+    group = group, weights = sqrt(tabulate(group))
+  )
+  if (tol > 0) options <- c(options, epsilon = tol, iteMax = 1e5)
+  if (task == "single") alphas <- alphas[1]
+  function() {
+    if (task != "cv") {
+      fit <- do.call(conquer.reg, c(options, list(lambda = unit * alphas)))
+      return(rbind(alphas, as.matrix(fit$coeff)))
+    }
+    set.seed(0)
+    fit <- do.call(conquer.cv.reg, c(options, list(lambdaSeq = unit * alphas)))
+    c(fit$lambda.min / unit, fit$coeff.min)
+  }
+}
+
+prepare <- function(task, tau, h, penalty, tol) {
   y <- read_array("y")
   X <- matrix(read_array("X"), nrow = length(y))
+  if (task != "smoothed") return(at_given_alphas(task, X, y, tau, h, penalty, tol))
   function() {
     set.seed(0)
     c(NaN, conquer.cv.reg(X, y, tau = tau)$coeff.min)
@@ -36,7 +61,7 @@ prepare <- function(tau) {
 input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
   job <- strsplit(line, " ")[[1]]
-  call <- prepare(as.numeric(job[2]))
+  call <- prepare(job[1], as.numeric(job[2]), as.numeric(job[3]), job[5], as.numeric(job[6]))
   gc()
   cat("5", file = "/proc/self/clear_refs")
   before <- resident_bytes("VmRSS")

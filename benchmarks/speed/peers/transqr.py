@@ -8,13 +8,15 @@ import transqr
 from transqr.transfer.methods import METHODS
 
 
-def _at_given_alphas(job, X, y, alphas):
-    loss = {"quantile": job.quantile, "bandwidth": job.bandwidth, "kernel": job.kernel}
+def _at_given_alphas(job, X, y, alphas, groups):
+    options = {"quantile": job.quantile, "bandwidth": job.bandwidth, "kernel": job.kernel}
+    if job.penalty != "lasso":
+        options |= {"penalty": job.penalty, "feature_groups": groups}
     if job.task == "path":
-        fits = transqr.sqr_path(X, y, alphas=alphas, **loss)
+        fits = transqr.sqr_path(X, y, alphas=alphas, **options)
         return fits.alphas, fits.intercepts, fits.coefs
     alpha = alphas if job.task == "cv" else alphas[-1]
-    model = transqr.SmoothedQuantileRegressor(alpha=alpha, n_jobs=job.n_jobs or None, **loss)
+    model = transqr.SmoothedQuantileRegressor(alpha=alpha, n_jobs=job.n_jobs or None, **options)
     model.fit(X, y)
     return model.alpha_, model.intercept_, model.coef_
 
@@ -46,9 +48,9 @@ def _at_defaults(job, X, y, domain):
     }[job.task]
 
 
-def prepare(job, X, y, domain, alphas):
+def prepare(job, X, y, domain, alphas, groups):
     X = np.ascontiguousarray(X)
     if job.task in ("single", "path", "cv", "exact"):
-        return partial(_at_given_alphas, job, X, y, alphas)
+        return partial(_at_given_alphas, job, X, y, alphas, groups)
     call = _at_defaults(job, X, y, domain)
     return lambda: (np.nan, np.nan, np.ravel(call()))
