@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
@@ -37,27 +38,35 @@ def accuracy():
     found = run(page, "shares")
     shares = found.shares.apply(gmean)
     draws = found.results.query("group == 'main'").replicates.min()
-    paper, scad, pooled = shares[["paper's", "with SCAD", "pooled"]]
+    rivals = ["paper's", "with SCAD", "pooled"]
+    paper, scad, pooled = shares[rivals]
+    over_best = found.errors["auto"] / found.errors[rivals].min(axis=1)
+    worst, design = over_best.max(), over_best.idxmax()
     yield (
         f"[Error in the slopes]({page}), {len(found.shares)} simulated designs, {draws} draws each",
         f"{paper:.2f} of the paper's algorithms', {scad:.2f} of theirs with SCAD, "
         f"{pooled:.2f} of the pooled lasso's",
+        f"{worst:.2f} of the best of those, of {len(over_best)} designs ({design})",
     )
 
 
 def real_tables():
     page = "experiments/11_real_data.ipynb"
     found = run(page, "ratio")
-    ratio, coverage = found.ratio, found.coverage["auto"].xs(0.9, level="quantile").mean()
+    ratio, worst = found.ratio, np.exp(found.by_target.max())
+    coverage = found.coverage["auto"].xs(0.9, level="quantile")
     yield (
         f"[Held-out loss]({page}) on crime and house prices",
         f"{ratio['target_only']:.2f} of the target alone's, {ratio['l1']:.2f} of Algorithm 3's, "
         f"{ratio['l1_scad']:.2f} of that with SCAD, {ratio['pooled']:.2f} of the pooled lasso's, "
         f"{ratio['boosting']:.2f} of gradient boosting's",
+        f"{worst['target_only']:.2f} of the target alone's and {worst['boosting']:.2f} of "
+        f"boosting's, of {len(found.by_target)} targets",
     )
     yield (
         f"[Held-out rows below the 0.9 quantile]({page})",
-        f"{coverage:.1%}",
+        f"{coverage.mean():.1%}",
+        f"{coverage.groupby(['table', 'target']).mean().min():.0%} for one target",
     )
 
 
@@ -66,12 +75,14 @@ def intervals():
     covered = rows.transfer_coverage
     yield (
         "[Coverage of 95% intervals for non-zero slopes](inference/14_coefficients.ipynb)",
-        f"{span(slopes.covers_nonzero, '.0%')}, in {len(slopes)} designs of {slopes.replicates.min()} draws",
+        f"{slopes.covers_nonzero.mean():.0%}, in {len(slopes)} designs of {slopes.replicates.min()} draws",
+        f"{slopes.covers_nonzero.min():.0%}",
     )
     yield (
         "[Coverage of 90% prediction intervals](08_conformal.ipynb) on real tables",
-        f"{span(covered, '.0%')}, at {span(rows.width_ratio, '.2f')} of the "
+        f"{covered.mean():.0%}, at {span(rows.width_ratio, '.2f')} of the "
         "target alone's width",
+        f"{covered.min():.0%}",
     )
 
 
@@ -82,11 +93,13 @@ def large_data():
     yield (
         f"[A sparse X]({page}) of {sparse.rows:,.0f} by {sparse['columns']:,.0f}",
         f"{sparse.peak_mb / 1000:.1f} GB at the peak, {sparse.seconds:.0f} s",
+        "",
     )
     yield (
         f"[A memory-mapped X]({page}) of {mapped.x_mb / 1000:.1f} GB",
         f"fits with {mapped.limit_mb / 1000:.1f} GB of writable memory, in "
         f"{mapped.passes + mapped.gathers:.0f} passes",
+        "",
     )
 
 
@@ -98,12 +111,13 @@ def headlines():
         rows.append(
             (
                 f"[Speed]({page}) against {name}, {race['tasks']} tasks",
-                f"{race['geometric mean']:.1f} times as fast; {race['least']:.1f} at the least",
+                f"{race['geometric mean']:.1f} times as fast",
+                f"{race['least']:.1f} ({race['least on']})",
             )
         )
     return "\n".join(
         [
-            "| What | Result |\n|---|---|",
+            "| What | Result | Worst case |\n|---|---|---|",
             *(f"| {' | '.join(row)} |" for row in rows),
             f"\nAverages of ratios are geometric. Times are from {speed.notes['hardware'][0]}.",
         ]
