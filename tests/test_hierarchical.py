@@ -10,6 +10,7 @@ from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.linear_model import QuantileRegressor
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.preprocessing import SplineTransformer
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -189,6 +190,20 @@ def test_a_column_that_moves_only_the_spread_is_found_among_many():
     X[:, 9] = 2 * stats.norm.cdf(X[:, 9])
     model = fit(X, signal + (0.3 + X[:, 9]) * noise, domain, quantile=0.9)
     assert abs(model.coef_[9] - stats.norm.ppf(0.9)) < 0.35
+
+
+def test_centiles_open_together_where_the_noise_grows():
+    quantiles = np.array([0.03, 0.1, 0.5, 0.9, 0.97])
+    closest = []
+    for rng in np.random.default_rng(1000).spawn(10):
+        age, site = rng.uniform(0, 1, 600), np.arange(600) % 3
+        X = SplineTransformer(5, include_bias=False).fit_transform(age[:, None])
+        median = 1 + 5 * np.sqrt(age)
+        y = median * np.exp(0.2 * rng.normal(size=600))
+        truth = np.outer(median, np.exp(0.2 * stats.norm.ppf(quantiles)))
+        centiles = fit(X, y, site, quantile=quantiles).predict(X, site)
+        closest.append(np.min(np.diff(centiles) / np.diff(truth)))
+    assert np.mean(closest) > 0.5
 
 
 def test_many_weak_slopes_are_all_fitted():

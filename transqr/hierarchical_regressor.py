@@ -7,7 +7,7 @@ __all__ = ['HierarchicalQuantileRegressor']
 
 # %% ../nbs/07_hierarchical_regressor.ipynb #60e8473a
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +18,15 @@ from ._core.jit import Floats, Indices
 from ._core.parallel import serial_blas
 from .frames.learning import recorded_columns
 from .hierarchical.model import Hierarchy, fit_hierarchy
-from .matrix.protocol import Matrix, apply
+from .hierarchical.nonlinear import Terms, fit_nonlinear
+from .inference.summary import Summary
+from .matrix.patched import Patched
+from .matrix.protocol import Matrix, apply, as_matrix
 from .matrix.sample import Sample
 from .regressor import LinearQuantileModel
-from .settings import Settings, check_quantiles, require_choice
+from .settings import Settings, check_quantiles, require_choice, require_flag
 from .tables import check_new_rows, feature_names, naming_columns
-from .tuning.miscoded import set_aside_miscoded
+from .tuning.miscoded import Cleaned, set_aside_miscoded
 from .validation import make_domains, warn_if_thin
 from .vectors import check_labels, check_weights, find_label, require_aligned
 
@@ -40,7 +43,12 @@ def _first_label(sample_domain: Any, sample_weight: Any) -> Hashable:
 
 
 def _describe(
-    fitted: Hierarchy, at: int, sample: Sample, labels: list[Hashable], names: Any
+    fitted: Hierarchy,
+    at: int,
+    sample: Sample,
+    labels: list[Hashable],
+    names: Any,
+    of_curves: dict[str, Floats],
 ) -> dict[str, Any]:
     """The fitted attributes for the quantile in position `at`."""
     index = pd.Index(labels, name="domain", tupleize_cols=False)
@@ -55,10 +63,30 @@ def _describe(
         "coef_": fitted.shared_coef[at],
         "intercept_": float(fitted.shared_intercept[at]),
         "domain_coef_": pd.DataFrame(fitted.coef[at], index, names),
-        "domain_report_": pd.DataFrame(report, index),
+        "domain_report_": pd.DataFrame(report | of_curves, index),
     }
 
 # %% ../nbs/07_hierarchical_regressor.ipynb #cc6b6aa8
+@dataclass(frozen=True)
+class _Curves:
+    """What a nonlinear model predicts with. A new domain comes after the known ones."""
+
+    terms: Terms
+    coefs: Floats  # (quantiles, domains, columns and then features)
+    intercepts: Floats
+    constants: list[tuple[int, int, float]]  # as in `Cleaned`
+
+    def predict(self, matrix: Matrix, domain: int) -> Floats:
+        """For rows of one domain, of shape (n, k)."""
+        n, p = matrix.shape
+        if fills := sorted((j, fill) for k, j, fill in self.constants if k == domain):
+            columns, values = zip(*fills)
+            matrix = Patched(matrix, np.array(columns), as_matrix(np.tile(values, (n, 1))))
+        slopes, coefs = np.split(self.coefs[:, domain], [p], axis=1)
+        lines = self.intercepts[:, domain] + apply(matrix, slopes).T
+        return np.asarray(lines + self.terms.apply(matrix, coefs))
+
+# %% ../nbs/07_hierarchical_regressor.ipynb #541bf9e4
 class HierarchicalQuantileRegressor(LinearQuantileModel):
     """Conditional quantiles for every domain at once, each borrowing from the others.
 
@@ -68,6 +96,10 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     Parameters
     ----------
     quantile : float in (0, 1), or a sequence of them
+    nonlinear : bool
+        Also learn curves in the continuous columns, and interactions. `predict` uses them.
+        The slopes and intercepts, here and in `coefficient_table`, stay those of
+        ``nonlinear=False``: a straight-line summary, which no longer gives the predictions.
     formula, missing
         As in `SmoothedQuantileRegressor`.
     handle_unknown : {"error", "new"}
@@ -86,6 +118,8 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         ``rows``; ``intercept``; ``scale``, the SD of a new row about the domain's centre,
         outliers aside; ``contrast_sd``, the prior SD of what its own slopes add to a
         prediction; and ``shrinkage``, from 0 (its own slopes alone) to 1 (the shared ones).
+        With `nonlinear`, also ``nonlinearity``: the root mean square distance, in the units
+        of y, between the domain's centre and the linear model's.
     coef_names_, miscoded_
         As in `SmoothedQuantileRegressor`.
 
@@ -101,6 +135,8 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     (2,)
     """
 
+    nonlinear = False
+    _curves: _Curves | None = None
     __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
     __metadata_request__predict = {"sample_domain": True}  # noqa: RUF012
     __metadata_request__score = {"sample_domain": True}  # noqa: RUF012
@@ -109,13 +145,15 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         self,
         quantile: float | ArrayLike = 0.5,
         *,
+        nonlinear: bool = False,
         formula: str | None = None,
         missing: str = "error",
         handle_unknown: str = "error",
     ) -> None:
+        self.quantile = quantile
+        self.nonlinear = nonlinear
         self.formula = formula
         self.missing = missing
-        self.quantile = quantile
         self.handle_unknown = handle_unknown
 
     @serial_blas()
@@ -134,6 +172,7 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         """
         quantiles = check_quantiles(self.quantile)
         require_choice("handle_unknown", self.handle_unknown, ("error", "new"))
+        require_flag("nonlinear", self.nonlinear)
         first = _first_label(sample_domain, sample_weight)
         encoding, matrix = self._encode(
             X, sample_domain, first, sample_weight, every_domain=True
@@ -143,18 +182,31 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         warn_if_thin(replace(sample, starts=sample.starts[[0, -1]]), quantiles)
         with naming_columns(X):
             cleaned = set_aside_miscoded(sample, Settings(), recorded_columns(encoding))
-            fitted = fit_hierarchy(cleaned.sample, quantiles)
+            fitted, of_curves = self._fit_model(cleaned, quantiles)
         for domain, column, fill in cleaned.constants:  # its own values are in other units
             fitted.intercept[:, domain] += fill * fitted.coef[:, domain, column]
             fitted.coef[:, domain, column] = 0
         names = encoding.names if encoding else feature_names(X, sample.matrix.shape[1])
-        results = [_describe(fitted, at, sample, labels, names) for at in range(quantiles.size)]
+        results = [
+            _describe(fitted, at, sample, labels, names, of_curves)
+            for at in range(quantiles.size)
+        ]
         self._store(X, encoding, groups, cleaned, results)
         self._labels = None if sample_domain is None else labels
-        # A new domain comes after the known ones.
-        self._coefs = np.concatenate([fitted.coef, fitted.shared_coef[:, None]], axis=1)
-        self._intercepts = np.column_stack([fitted.intercept, fitted.new_intercept])
+        self._coefs, self._intercepts = fitted.with_new_domain()
         return self
+
+    def _fit_model(
+        self, cleaned: Cleaned, quantiles: Floats
+    ) -> tuple[Hierarchy, dict[str, Floats]]:
+        """Keep any curves. Returns the linear model, and what the curves change in its report."""
+        self._curves = None
+        if not self.nonlinear:
+            return fit_hierarchy(cleaned.sample, quantiles), {}
+        linear, curved, terms, distance = fit_nonlinear(cleaned.sample, quantiles)
+        if terms:
+            self._curves = _Curves(terms, *curved.with_new_domain(), cleaned.constants)
+        return linear, {"scale": curved.scales, "nonlinearity": distance}
 
     def _domains(self, sample_domain: Any, n: int) -> Indices:
         """Each row's position among the fitted domains."""
@@ -197,12 +249,26 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     def _lines(self, matrix: Matrix, sample_domain: Any) -> Floats:
         domains = self._domains(sample_domain, matrix.shape[0])
         matrix = self._codes.replace_in(matrix, domains)
-        lines = self._intercepts.T[domains]
+        lines = np.empty((domains.size, self.quantiles_.size))
         order = np.argsort(domains, kind="stable")
         present, firsts = np.unique(domains[order], return_index=True)
         for k, rows in zip(present, np.split(order, firsts[1:])):
-            lines[rows] += apply(matrix.take(rows), self._coefs[:, k]).T
+            own = matrix.take(rows)
+            if self._curves:
+                lines[rows] = self._curves.predict(own, k)
+            else:
+                lines[rows] = self._intercepts[:, k] + apply(own, self._coefs[:, k]).T
         return lines
+
+    def summary(self, top: int = 10) -> Summary:
+        """The fit on one screen: its domains, and the `top` largest shared slopes."""
+        summary = super().summary(top)
+        if self._curves:
+            summary.lines.append(
+                "They are the linear model's. Predictions add curves and interactions, "
+                "which plot_effect draws."
+            )
+        return summary
 
     def score(
         self,

@@ -126,11 +126,16 @@ class Basis:
         return np.pad(slopes[:, self.own], [(0, 0), (1, len(self.loadings))])
 
     def expand(self, coefs: Floats) -> tuple[Floats, Floats]:
-        """From coefficients of the working columns to slopes and intercepts in X's units."""
+        """From coefficients of the working columns to slopes and intercepts in X's units.
+
+        Those of any further columns follow the slopes, unchanged.
+        """
+        coefs, further = np.split(coefs, [1 + self.own.size + len(self.loadings)], axis=-1)
         slopes = coefs[..., 1 + self.own.size :] @ self.loadings
         slopes[..., self.own] += coefs[..., 1 : 1 + self.own.size]
         slopes *= self.design.inverse
-        return slopes, coefs[..., 0] - slopes @ self.design.centre[0]
+        intercepts = coefs[..., 0] - slopes @ self.design.centre[0]
+        return np.concatenate([slopes, further], axis=-1), intercepts
 
 
 def make_basis(design: Design, selection: Selection) -> Basis:

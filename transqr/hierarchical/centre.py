@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['FLAT', 'SELECTED', 'OTHER', 'SELECTED_SHARE', 'HUBER', 'PRIOR_ROWS', 'MAX_ROUNDS', 'TOLERANCE', 'HUBER_STEPS',
-           'prior_of', 'common_scale', 'domain_scales', 'winsorise', 'Centre', 'predictive_scales', 'fit_centre']
+           'MAX_SETTLING_STEPS', 'ROWS_PER_COLUMN', 'prior_of', 'common_scale', 'domain_scales', 'winsorise', 'Centre',
+           'predictive_scales', 'refit', 'group_effects', 'fit_centre']
 
 # %% ../../nbs/hierarchical/06_centre.ipynb #156d1d38
 from dataclasses import dataclass, replace
@@ -14,7 +15,12 @@ import numpy as np
 from .._core.jit import Floats, Indices
 from .basis import Basis, make_basis, select, standardise
 from .gaussian import Layout, Posterior, Rotated, Variances
-from .held_out import HeldOut, group_correlation, repeated_groups
+from transqr.hierarchical.held_out import (
+    HeldOut,
+    design_effect,
+    group_correlation,
+    repeated_groups,
+)
 from .variances import learn, typical
 from ..matrix.sample import Masks, Sample
 from ..tuning.scale import robust_scale, weighted_quantile
@@ -40,17 +46,18 @@ _LEAST_SCALE = 1e-4  # of the pilot's
 
 
 def common_scale(layout: Layout, residuals: Floats, y: Floats) -> float:
-    return max(robust_scale(residuals, layout.weights, y), _LEAST_SCALE)
+    return max(robust_scale(residuals / layout.relative_noise, layout.counts, y), _LEAST_SCALE)
 
 
 def domain_scales(
     layout: Layout, residuals: Floats, y: Floats, common: float | None = None
 ) -> Floats:
     """Each domain's robust residual scale, shrunk toward the common one."""
-    weights = layout.weights
     common = common or common_scale(layout, residuals, y)
+    weights = layout.counts
+    residuals = residuals / layout.relative_noise
     own = np.array([robust_scale(residuals[at], weights[at], y[at]) for at in layout.spans])
-    rows = layout.totals() * (own > _LEAST_SCALE * common)
+    rows = layout.totals(layout.relative_noise**2) * (own > _LEAST_SCALE * common)
     trust = rows / (rows + PRIOR_ROWS)
     return np.asarray(common ** (1 - trust) * own**trust)
 
@@ -58,6 +65,7 @@ def domain_scales(
 def winsorise(layout: Layout, y: Floats, fitted: Floats, common: float | None = None) -> Floats:
     """`y`, with each row moved to within `HUBER` of its domain's scales of `fitted`."""
     reach = HUBER * domain_scales(layout, y - fitted, y, common)[layout.domain]
+    reach *= layout.relative_noise
     return np.clip(y, fitted - reach, fitted + reach)
 
 # %% ../../nbs/hierarchical/06_centre.ipynb #546e11f3
@@ -67,7 +75,7 @@ class Centre:
 
     basis: Basis
     pilots: Floats  # the pilot's slopes: from every row, then from each fold's
-    spread: Masks  # the working columns that move the spread
+    flexible: Masks  # the working columns that may move the spread, selected or not
     origin: float  # in the units of y
     unit: float
     posterior: Posterior
@@ -80,7 +88,8 @@ class Centre:
 def predictive_scales(posterior: Posterior) -> Floats:
     """Each domain's SD of a new row about its fitted centre."""
     layout, variances = posterior.layout, posterior.variances
-    unexplained = layout.totals(posterior.unexplained) / layout.totals()
+    squares = layout.relative_noise**2
+    unexplained = layout.totals(squares * posterior.unexplained) / layout.totals(squares)
     return np.sqrt((variances.noise + variances.group) / unexplained)
 
 # %% ../../nbs/hierarchical/06_centre.ipynb #53aa55b0
@@ -121,14 +130,49 @@ def _learn(posterior: Posterior, response: Floats) -> Posterior:
             break
     return posterior
 
+
+def _bound_outliers(posterior: Posterior, y: Floats, response: Floats) -> tuple[Floats, Floats]:
+    """The response after Huber's steps, and its held-out fit."""
+    held_out = HeldOut(posterior.layout)
+    for _ in range(HUBER_STEPS):
+        response = winsorise(posterior.layout, y, held_out.predict(posterior, response))
+    return response, held_out.predict(posterior, response)
+
+# %% ../../nbs/hierarchical/06_centre.ipynb #bc8900f6
+MAX_SETTLING_STEPS = 50
+
+
+def _settle(posterior: Posterior, y: Floats, response: Floats) -> Floats:
+    """The response of Huber's estimator, at the scale of the posterior's noise."""
+    layout = posterior.layout
+    scales = predictive_scales(posterior)[layout.domain] * layout.relative_noise
+    for _ in range(MAX_SETTLING_STEPS):
+        fitted = posterior.fitted(response)
+        before = response
+        response = np.clip(y, fitted - HUBER * scales, fitted + HUBER * scales)
+        if np.all(np.abs(response - before) < TOLERANCE * scales):
+            break
+    return response
+
+
+def refit(centre: Centre, layout: Layout, variances: Variances) -> Centre:
+    """The centre under other weights or columns, starting from its fit and these `variances`."""
+    response = winsorise(layout, centre.y, centre.held_out)
+    posterior = _learn(Posterior(Rotated(layout), variances), response)
+    response = _settle(posterior, centre.y, response)
+    response, held_out = _bound_outliers(posterior, centre.y, response)
+    return replace(centre, posterior=posterior, response=response, held_out=held_out)
+
 # %% ../../nbs/hierarchical/06_centre.ipynb #ab161414
+ROWS_PER_COLUMN = 10  # with fewer, only selected columns may move the spread
+
+
 def _fit(workspace: Workspace, correlation: float, group: Floats) -> Centre:
     sample, size = workspace.sample, workspace.n
     weights = sample.weights * (size / sample.weights.sum())
     groups = repeated_groups(sample)
     if groups is not None:
-        group_size = np.sum(np.bincount(groups, weights) ** 2) / size
-        size /= 1 + correlation * (group_size - 1)
+        size /= design_effect(correlation, weights, groups)
     selection = select(workspace, size)
     unit = selection.scale
     basis = make_basis(standardise(workspace), selection)
@@ -141,17 +185,15 @@ def _fit(workspace: Workspace, correlation: float, group: Floats) -> Centre:
     response, variances = _start(layout, y, pilots[0])
     variances = replace(variances, group=group / unit**2)
     posterior = _learn(Posterior(Rotated(layout), variances), response)
-    held_out = HeldOut(layout)
-    for _ in range(HUBER_STEPS):
-        response = winsorise(layout, y, held_out.predict(posterior, response))
-    fitted = held_out.predict(posterior, response)
-    spread = basis.restrict(selection.spread[None].astype(float))[0] > 0
+    response, held_out = _bound_outliers(posterior, y, response)
+    flexible = basis.restrict(selection.spread[None].astype(float))[0] > 0
+    flexible |= weights.sum() >= ROWS_PER_COLUMN * basis.design.varies.sum()
     return Centre(
-        basis, pilots, spread, origin, unit, posterior, y, response, fitted, correlation
+        basis, pilots, flexible, origin, unit, posterior, y, response, held_out, correlation
     )
 
 # %% ../../nbs/hierarchical/06_centre.ipynb #870cad34
-def _group_effects(centre: Centre, groups: Indices) -> tuple[float, Floats]:
+def group_effects(centre: Centre, groups: Indices) -> tuple[float, Floats]:
     """The correlation within groups, and each domain's group variance in the units of y."""
     layout = centre.posterior.layout
     residuals = centre.response - centre.held_out
@@ -170,4 +212,4 @@ def fit_centre(sample: Sample) -> Centre:
     if groups is None:
         return _fit(workspace, 0.0, nothing)
     # A first fit, which selects as if each group were one row, shows how alike its rows are.
-    return _fit(workspace, *_group_effects(_fit(workspace, 1.0, nothing), groups))
+    return _fit(workspace, *group_effects(_fit(workspace, 1.0, nothing), groups))

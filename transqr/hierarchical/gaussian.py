@@ -47,6 +47,7 @@ class Layout:
     blocks: Indices  # for each column, its entry of `Variances.shared`
     profile: Floats  # m: for each column, its share of a contrast's variance
     groups: Indices | None = None
+    spreads: Floats | None = None  # each row's relative noise SD, if `weights` allow for it
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -56,16 +57,28 @@ class Layout:
     def domain(self) -> Indices:
         return np.repeat(np.arange(len(self.spans)), np.diff(self.starts))
 
+    @cached_property
+    def relative_noise(self) -> Floats:
+        return np.ones(self.weights.size) if self.spreads is None else self.spreads
+
+    @cached_property
+    def counts(self) -> Floats:
+        """How much each row matters, whatever its noise."""
+        return self.weights * self.relative_noise**2
+
     def totals(self, values: Floats | float = 1.0) -> Floats:
         """Each domain's weighted sum of `values`."""
         return np.add.reduceat(self.weights * values, self.starts[:-1])
 
     def of_target(self, rows: Indices) -> "Layout":
         """These rows of the first domain alone."""
-        groups = None if self.groups is None else self.groups[rows]
-        starts = np.array([0, rows.size])
         return replace(
-            self, Z=self.Z[rows], weights=self.weights[rows], starts=starts, groups=groups
+            self,
+            Z=self.Z[rows],
+            weights=self.weights[rows],
+            starts=np.array([0, rows.size]),
+            groups=None if self.groups is None else self.groups[rows],
+            spreads=None if self.spreads is None else self.spreads[rows],
         )
 
     def predict(self, coefs: Floats) -> Floats:
@@ -97,7 +110,7 @@ class Rotated:
 
     def _exposure(self, across: bool) -> Floats:
         """What multiplies the group variance, counting rows of other domains or not."""
-        groups, weights = self.layout.groups, self.layout.weights
+        groups, weights = self.layout.groups, self.layout.counts
         if groups is None:
             return np.zeros(self.domain.size)
         everywhere, exposures = np.bincount(groups, weights), []
@@ -105,13 +118,15 @@ class Rotated:
             _, own = np.unique(groups[rows], return_inverse=True)
             here = np.bincount(own, weights[rows])[own]
             repeats = everywhere[groups[rows]] / here if across else 1.0
-            exposures.append(group_exposure(part, own, np.sqrt(repeats)))
+            spread = np.sqrt(repeats) * self.layout.relative_noise[rows]
+            exposures.append(group_exposure(part, own, spread))
         return np.concatenate(exposures)
 
     @cached_property
     def counts(self) -> Floats:
-        """The mean weight of the rows in each combination."""
-        return np.concatenate([p.root_weights**2 @ p.vectors**2 for p in self.rotations])
+        """The mean count of the rows in each combination."""
+        parts = zip(self.rotations, self.rows)
+        return np.concatenate([self.layout.counts[rows] @ p.vectors**2 for p, rows in parts])
 
     def rotate(self, y: Floats) -> Floats:
         return np.concatenate([p.rotate(y[rows]) for p, rows in zip(self.rotations, self.rows)])

@@ -45,8 +45,9 @@ class Evidence:
         self.squares = (residuals / unexplained) ** 2
         self.uncertainty = fit_variance / unexplained
         # What no combination spans is noise alone.
-        self.spare_counts = np.maximum(layout.totals() - self._by_domain(rotated.counts), 0)
-        self.spare_exposure = np.maximum(layout.totals() - self._by_domain(rotated.within), 0)
+        counts = layout.totals(layout.relative_noise**2)
+        self.spare_counts = np.maximum(counts - self._by_domain(rotated.counts), 0)
+        self.spare_exposure = np.maximum(counts - self._by_domain(rotated.within), 0)
         self.spare_squares = np.array(
             [
                 np.sum((part.root_weights * y[rows] - part.vectors @ rotated_y[own]) ** 2)
