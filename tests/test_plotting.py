@@ -99,6 +99,7 @@ def plots(model, alone, comparison, every):
         "coefficients": lambda **k: plot.plot_coefficients(model, X, quantile=0.5, **k),
         "quantiles": lambda **k: plot.plot_quantiles(model, X, **k),
         "intervals": lambda **k: plot.plot_intervals(TABLE, X, **k),
+        "effect": lambda **k: plot.plot_effect(model, X, "f0", **k),
         "path": lambda **k: plot.plot_path(alone, X, Y, **k),
         "shrinkage": lambda **k: plot.plot_shrinkage(every, ALL, DATA.y, DATA.domain, **k),
     }
