@@ -1,7 +1,9 @@
 project:
   type: website
   output-dir: _docs
-  render: ["nbs/*.ipynb", "nbs/*/*.ipynb"]
+  # _docs/index.html leads to the first of these.
+  render: [nbs/index.ipynb, "nbs/*.ipynb", "nbs/*/*.ipynb"]
+  post-render: docs/offline.py
 website:
   title: transqr
   page-navigation: true
@@ -11,24 +13,23 @@ website:
     collapse-level: 1
     contents:
       - {text: Overview, href: nbs/index.ipynb}
+      - {section: The course, contents: "nbs/course/*.ipynb"}
       - {section: Tutorial and how-tos, contents: "nbs/guide/*.ipynb"}
-      - section: Method
-        contents:
-          - {section: Loss and penalty, contents: "nbs/objective/*.ipynb"}
-          - {section: Tuning, contents: "nbs/tuning/*.ipynb"}
-          - {section: Transfer, contents: "nbs/transfer/*.ipynb"}
-          - {section: The hierarchical model, contents: "nbs/hierarchical/*.ipynb"}
-          - {section: Inference, contents: "nbs/inference/*.ipynb"}
-          - {section: "Chi's Lasso", contents: "nbs/bounded/*.ipynb"}
-      - {section: Estimators and data, contents: "nbs/[01]*.ipynb"}
-      - {section: Tables and formulas, contents: "nbs/frames/*.ipynb"}
-      - {section: Plots, contents: "nbs/plotting/*.ipynb"}
       - {section: Theory, contents: "nbs/theory/*.ipynb"}
       - {section: Experiments, contents: "nbs/experiments/*.ipynb"}
       - {section: Reference, contents: "nbs/reference/*.ipynb"}
       - section: Internals
         contents:
+          - {section: Estimators and data, contents: "nbs/[01]*.ipynb"}
+          - {section: Loss and penalty, contents: "nbs/objective/*.ipynb"}
           - {section: Solver, contents: "nbs/solver/*.ipynb"}
+          - {section: Tuning, contents: "nbs/tuning/*.ipynb"}
+          - {section: Transfer, contents: "nbs/transfer/*.ipynb"}
+          - {section: The hierarchical model, contents: "nbs/hierarchical/*.ipynb"}
+          - {section: Inference, contents: "nbs/inference/*.ipynb"}
+          - {section: "Chi's Lasso", contents: "nbs/bounded/*.ipynb"}
+          - {section: Tables and formulas, contents: "nbs/frames/*.ipynb"}
+          - {section: Plots, contents: "nbs/plotting/*.ipynb"}
           - {section: Matrices, contents: "nbs/matrix/*.ipynb"}
           - {section: Core, contents: "nbs/core/*.ipynb"}
 ipynb-filters: [docs/page.py]

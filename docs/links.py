@@ -1,4 +1,7 @@
-"""Fail if the rendered site has a dead link, a lost cross-reference or raw TeX."""
+"""Fail if the rendered site has a dead link, a lost cross-reference or raw TeX.
+
+Also if a page has a script that cannot load from a file, or without a network.
+"""
 
 import sys
 from functools import cache
@@ -14,6 +17,7 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.ids, self.links, self.classes = set(), set(), set()
+        self.online_scripts = []
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
@@ -21,6 +25,9 @@ class Page(HTMLParser):
         self.ids.add(attrs.get("id"))
         self.links.add(attrs.get("href") or attrs.get("src") or "")
         self.classes.update((attrs.get("class") or "").split())
+        source = attrs.get("src") or ""
+        if tag == "script" and (attrs.get("type") == "module" or urlsplit(source).netloc):
+            self.online_scripts.append(source)
 
 
 def faults(site):
@@ -29,6 +36,8 @@ def faults(site):
         yield site, "no pages"
     for path in pages:
         yield from ((path, FAULTS[name]) for name in read(path).classes & FAULTS.keys())
+        for source in read(path).online_scripts:
+            yield path, f"a script that needs a server: {source}"
         for link in map(urlsplit, read(path).links):
             if link.scheme or link.netloc:
                 continue

@@ -3,7 +3,9 @@
 It runs several times for each page, so it imports only the standard library.
 """
 
+import ast
 import base64
+import html
 import json
 import re
 import sys
@@ -14,6 +16,8 @@ MATH, BAR = (
     re.compile(r"(?<!left)(?<!right)(?<!ig)(?<!ig[lr])\\\|"),
 )
 DEFINED = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
+ANSWER = "#### Answer"
+ANSWER_FOLD = '::::: {.callout-note title="Answer" collapse="true" icon="false"}'
 
 
 def front_matter(opening):
@@ -33,9 +37,44 @@ def shown(source):
     return code if set(directives) <= {"exports"} else None
 
 
-def typeset(markdown):
+def fold_docstrings(code):
+    """The code with each long docstring cut to its first line, and Markdown that folds them."""
+    lines, folds = code.splitlines(), []
+    kinds = ast.FunctionDef | ast.ClassDef
+    definitions = [node for node in ast.walk(ast.parse(code)) if isinstance(node, kinds)]
+    for node in sorted(definitions, key=lambda node: -node.lineno):
+        text = ast.get_docstring(node) or ""
+        if "\n" in text:
+            literal = node.body[0]
+            summary = f'{" " * literal.col_offset}"""{text.splitlines()[0]}"""'
+            lines[literal.lineno - 1 : literal.end_lineno] = [summary]
+            title = f"<summary>Docstring of <code>{node.name}</code></summary>"
+            body = f"<pre>{html.escape(text)}</pre>"
+            folds.insert(0, f'<details class="docstring">{title}{body}</details>')
+    return "\n".join(lines), "```{{=html}}\n{}\n```".format("\n".join(folds)) if folds else ""
+
+
+def fold_answers(cells):
+    """Fold each exercise's answer, which runs from its own heading to the next heading."""
+    answering = False
+    for cell in cells:
+        heading = cell["cell_type"] == "markdown" and cell["source"].startswith("#")
+        if heading and answering:
+            yield markdown(f"{cell['id']}-end", ":::::")
+        if heading and (answering := cell["source"].startswith(ANSWER)):
+            cell = cell | {"source": cell["source"].replace(ANSWER, ANSWER_FOLD, 1)}
+        yield cell
+    if answering:
+        yield markdown("last-answer-end", ":::::")
+
+
+def markdown(name, source):
+    return {"cell_type": "markdown", "id": name, "metadata": {}, "source": source}
+
+
+def typeset(prose):
     """Browsers space a norm's bars as they would a relation's, unless told otherwise."""
-    return MATH.sub(lambda math: BAR.sub(r"\\mathord{\\|}", math[0]), markdown)
+    return MATH.sub(lambda math: BAR.sub(r"\\mathord{\\|}", math[0]), prose)
 
 
 def with_figure(cell):
@@ -56,8 +95,14 @@ def prepare(notebook):
     cells = [opening | {"cell_type": "raw", "source": front_matter("".join(opening["source"]))}]
     for cell in rest:
         source = "".join(cell["source"])
-        if source := shown(source) if cell["cell_type"] == "code" else typeset(source):
+        is_code, docstrings = cell["cell_type"] == "code", ""
+        if is_code and "exports" in DIRECTIVE.findall(source):
+            source, docstrings = fold_docstrings(source)
+        if source := shown(source) if is_code else typeset(source):
             cells += with_figure(cell | {"source": source})
+        if docstrings:
+            cells.append(markdown(f"{cell['id']}-docstrings", docstrings))
+    cells = list(fold_answers(cells))
     for cell in cells:
         cell["source"] = cell["source"].splitlines(keepends=True)
     return notebook | {"cells": cells}
