@@ -20,7 +20,7 @@ website:
       - {section: Reference, contents: "nbs/reference/*.ipynb"}
       - section: Internals
         contents:
-          - {section: Estimators and data, contents: "nbs/[01]*.ipynb"}
+          - {section: Estimators and data, contents: [auto: "nbs/*_*.ipynb"]}
           - {section: Loss and penalty, contents: "nbs/objective/*.ipynb"}
           - {section: Solver, contents: "nbs/solver/*.ipynb"}
           - {section: Tuning, contents: "nbs/tuning/*.ipynb"}

@@ -11,10 +11,10 @@ import re
 import sys
 
 DIRECTIVE = re.compile(r"^# ?\| (hide|default_exp|exports?)\b(?!:).*\n?", re.MULTILINE)
-MATH, BAR = (
-    re.compile(r"\$\$?[^$]+\$\$?"),
-    re.compile(r"(?<!left)(?<!right)(?<!ig)(?<!ig[lr])\\\|"),
-)
+MATH = re.compile(r"(\$\$?[^$]+\$\$?)([,.;:?]?)")
+BAR = re.compile(r"(?<!left)(?<!right)(?<!ig)(?<!ig[lr])\\\|")
+OPENING = re.compile(r"\\[bB]ig(?=[(\[]|\\\{)")
+CLOSING = re.compile(r"\\[bB]ig(?=[)\]]|\\\})")
 DEFINED = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
 ANSWER = "#### Answer"
 ANSWER_FOLD = '::::: {.callout-note title="Answer" collapse="true" icon="false"}'
@@ -72,9 +72,13 @@ def markdown(name, source):
     return {"cell_type": "markdown", "id": name, "metadata": {}, "source": source}
 
 
-def typeset(prose):
-    """Browsers space a norm's bars as they would a relation's, unless told otherwise."""
-    return MATH.sub(lambda math: BAR.sub(r"\\mathord{\\|}", math[0]), prose)
+def typeset(math):
+    """One formula and the punctuation after it, written as browsers can set it."""
+    formula, punctuation = math.groups()
+    formula = BAR.sub(r"\\mathord{\\|}", formula)  # else it is spaced as a relation
+    # A bracket of a fixed size shrinks when it carries an exponent.
+    formula = CLOSING.sub(r"\\right", OPENING.sub(r"\\left", formula))
+    return f"[{formula}{punctuation}]{{.unbroken}}" if punctuation else formula
 
 
 def with_figure(cell):
@@ -98,7 +102,7 @@ def prepare(notebook):
         is_code, docstrings = cell["cell_type"] == "code", ""
         if is_code and "exports" in DIRECTIVE.findall(source):
             source, docstrings = fold_docstrings(source)
-        if source := shown(source) if is_code else typeset(source):
+        if source := shown(source) if is_code else MATH.sub(typeset, source):
             cells += with_figure(cell | {"source": source})
         if docstrings:
             cells.append(markdown(f"{cell['id']}-docstrings", docstrings))
