@@ -80,8 +80,7 @@ def intervals():
     )
     yield (
         "[Coverage of 90% prediction intervals](08_conformal.ipynb) on real tables",
-        f"{covered.mean():.0%}, at {span(rows.width_ratio, '.2f')} of the "
-        "target alone's width",
+        f"{covered.mean():.0%}, at {span(rows.width_ratio, '.2f')} of the target alone's width",
         f"{covered.min():.0%}",
     )
 

@@ -204,6 +204,17 @@ def test_without_a_penalty_the_reference_has_no_slope(formula):
     assert found["zone[farm]"] == pytest.approx(2, abs=0.2)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_rare_levels_do_not_stall_a_fit_at_a_tiny_alpha(seed):
+    rng = np.random.default_rng(seed)
+    codes = np.repeat(np.arange(12), [60, 30, 10, 6, 6, 4, 4, 2, 2, 2, 2, 2])
+    y = rng.normal(size=12)[codes] + rng.standard_t(3, codes.size)
+    model = fit(
+        "smoothed", pd.DataFrame({"f": pd.Categorical(codes)}), y, alpha=1e-6, bandwidth=0.15
+    )
+    assert model.kkt_violation_ <= model.tol
+
+
 def test_options_are_by_term():
     model = fit("smoothed", alpha=9.0, penalty_factor=[1, 0, 1, 1, 1])
     assert {name[:5] for name in model.coef_names_[model.coef_ != 0]} == {"zone["}
@@ -290,7 +301,6 @@ def test_rows_without_weight_teach_the_encoding_nothing(formula):
     )
 
 
-@pytest.mark.xfail(reason="the solver stalls on a rare level", strict=True)
 def test_comparison_encodes_inside_each_fold():
     """One fold tests rows 0 to 39. Row 0 has no say in the loss, so it can matter only by leaking."""
     cv = [(np.arange(40, 120), np.arange(40))]

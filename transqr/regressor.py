@@ -212,8 +212,9 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         group of columns whole. "sparse_group" mixes it with the lasso.
     feature_groups : array-like, optional
         For those two, a label for each term. By default each term is its own group.
-    l1_ratio : float in [0, 1]
+    l1_ratio : float
         Below 1, the rest of alpha goes to a ridge term over twice the residual scale.
+        With "sparse_group" it is any r >= 0, and the penalty is ``(group + r * l1) / (1 + r)``.
     penalty_factor : array-like, optional
         Multiplies each term's alpha, as given; 0 leaves a term unpenalised.
     kernel : {"gaussian", "uniform", "laplacian", "logistic", "triangular", "epanechnikov"}

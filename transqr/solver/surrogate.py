@@ -43,13 +43,15 @@ class _CurvedRows(NamedTuple):
 
 
 @jit_helper
-def _curved_rows(weights: Floats, density: Floats, starts: Indices) -> _CurvedRows:
+def _curved_rows(
+    weights: Floats, density: Floats, starts: Indices, every_row: bool
+) -> _CurvedRows:
     rows, roots = np.empty(weights.size, np.uint64), np.empty(weights.size)
     bounds, masses = np.empty(starts.size, np.intp), np.empty(starts.size - 1)
     mean = 0.0
     for i in range(weights.size):
         mean += weights[i] * density[i]
-    floor = min(LEAST_RELATIVE_DENSITY * mean, LEAST_DENSITY)
+    floor = 0.0 if every_row else min(LEAST_RELATIVE_DENSITY * mean, LEAST_DENSITY)
     count = bounds[0] = 0
     for k in range(masses.size):
         for i in range(np.uint64(starts[k]), np.uint64(starts[k + 1])):
@@ -118,8 +120,9 @@ def curvature(
     density: Floats,
     starts: Indices,
     centred: bool,
+    every_row: bool,
 ) -> Curvature:
-    rows, roots, bounds, masses = _curved_rows(weights, density, starts)
+    rows, roots, bounds, masses = _curved_rows(weights, density, starts, every_row)
     M, means = _lay_out(Z, columns, starts, bounds)
     squares, column = np.empty(columns.size), np.empty(bounds[-1])
     for a in range(columns.size):
