@@ -98,7 +98,11 @@ def _draw(
         draw_named_lines(ax, x, curves[0], [f"{q:g}" for q in quantiles], **style)
         return
     middle = int(np.argmin(np.abs(quantiles - 0.5)))
-    dashed = style | {"linestyle": "--", "linewidth": 0.8, "markerfacecolor": "white"}
+    dashed: dict[str, Any] = style | {
+        "linestyle": "--",
+        "linewidth": 0.8,
+        "markerfacecolor": "white",
+    }
     for own, color in zip(np.delete(curves, middle, axis=1), cycle(COLORS)):
         for curve in own:
             ax.plot(x, curve, color=color, **dashed)
@@ -176,6 +180,7 @@ def plot_effect(
         names = [short_label(level, 18) for level in grid]
         crowded = len(names) * max(map(len, names)) > _CHARACTERS_ACROSS
         ax.set_xticks(x, names, rotation=45 * crowded, ha="right" if crowded else "center")
+        ax.set_xlim(-0.5, len(grid) - 0.5)
     count = table[name].nunique()
     cut = f" ({len(grid)} of {count} levels)" if is_factor and len(grid) < count else ""
     where = f" in {short_label(labels[0])}" if labels[1:] == [] and labels != [None] else ""
