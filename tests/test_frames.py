@@ -386,6 +386,7 @@ def test_a_spline_is_level_beyond_the_data():
         "class",
         "C",
         "scale",
+        "sqrt",
         "np",
         "2nd",
         "größe",
@@ -395,10 +396,12 @@ def test_a_spline_is_level_beyond_the_data():
 )
 def test_column_names_stay_text(name):
     table = X.rename(columns={"age": name, "dose": "a_b"})
-    expected = fit("smoothed", formula="bs(age, df=4) + np.log(dose) + age:C(zone)").predict(
-        X[:3]
+    expected = fit(
+        "smoothed", formula="bs(age, df=4) + np.log(sqrt(dose)) + age:C(zone)"
+    ).predict(X[:3])
+    model = fit(
+        "smoothed", table, formula=f"bs(`{name}`, df=4) + log(sqrt(a_b)) + `{name}`:C(zone)"
     )
-    model = fit("smoothed", table, formula=f"bs(`{name}`, df=4) + log(a_b) + `{name}`:C(zone)")
     assert_allclose(model.predict(table[:3]), expected)
     assert model.coef_names_[0] == f"bs({name}, df=4)[1]"
     assert fit("smoothed", table, formula=".").coef_names_[0] == name

@@ -93,6 +93,8 @@ def threads():
         ("section 4.1", "algorithm_3", SECTION_4_1),
         ("section 4.1", "transfer", SECTION_4_1),
         ("section 4.1", "conformal", SECTION_4_1),
+        ("50 sources", "transfer", replace(FIVE_SOURCES, sources=50)),
+        ("50 sources", "three_quantiles", replace(FIVE_SOURCES, sources=50)),
     ]
     return [
         Run(*case, variant=f"n_jobs={n_jobs}", n_jobs=n_jobs)

@@ -42,7 +42,12 @@ _STAND_IN = re.compile(r"_(?:value|factor|ordered)_\d+_")
 def _stand_in(columns: Sequence[Hashable], j: int, role: str) -> str:
     name = columns[j]
     plain = isinstance(name, str) and name.isascii() and name.isidentifier()
-    taken = name in TRANSFORMS or keyword.iskeyword(str(name)) or _STAND_IN.search(str(name))
+    taken = (
+        name in TRANSFORMS
+        or name == "sqrt"
+        or keyword.iskeyword(str(name))
+        or _STAND_IN.search(str(name))
+    )
     return str(name) if plain and not taken and role == "value" else f"_{role}_{j}_"
 
 
@@ -75,7 +80,10 @@ def _with_stand_ins(text: str, columns: Sequence[Hashable]) -> tuple[str, dict[s
     return _TOKEN.sub(swap, text), variables
 
 # %% ../../nbs/frames/04_formula.ipynb #7626405e
-_CONTEXT = {"bs": update_wrapper(partial(basis_spline, extrapolation="clip"), basis_spline)}
+_CONTEXT = {
+    "bs": update_wrapper(partial(basis_spline, extrapolation="clip"), basis_spline),
+    "sqrt": np.sqrt,  # which formulaic lacks
+}
 
 # %% ../../nbs/frames/04_formula.ipynb #71c45ed7
 def _names_in(term: Any) -> set[str]:
