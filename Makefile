@@ -60,8 +60,8 @@ test-wheel: | $(BIN)/uv  ## Install a wheel outside the checkout, and run the de
 test-git: | $(BIN)/uv  ## The same, from the last commit
 	tests/install.sh git+file://$(CURDIR)
 
-.PHONY: ablation accuracy experiments real_data bench
-ablation accuracy experiments: .venv/dev  ## Run a simulation, and store its table
+.PHONY: ablation accuracy experiments theory real_data bench
+ablation accuracy experiments theory: .venv/dev  ## Run a simulation, and store its table
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.$@ $(OPTIONS)
 
 real_data: .venv/dev  ## Score every method on crime and Ames, and store the scores

@@ -1,6 +1,8 @@
+from itertools import product
 from math import log, sqrt
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from numpy.testing import assert_allclose
 from oracles import reference_loss, reference_slope
 from scipy import optimize, special
 
+from benchmarks.simulation import RESULTS
 from transqr import guarantee
 from transqr.bounded import tail_bounds as chi
 from transqr.bounded.eigenvalue import certified_eigenvalue, searched_eigenvalue
@@ -21,8 +24,11 @@ from transqr.theory import (
     population,
     rates,
     remainder,
+    remarks,
     run_checks,
     score,
+    smoothness,
+    sweeps,
 )
 from transqr.theory.population import Population
 from transqr.theory.rules import Bound, Check, Rate, review
@@ -32,18 +38,31 @@ seeds, quantiles = st.integers(0, 10**6), st.floats(0.05, 0.95)
 bandwidths = st.floats(0.05, 3)
 
 
-def test_every_result_passes_and_every_control_fails():
+def constant_errors(sweep, rng, methods):
+    return np.ones((len(methods), 2, len(sweep.path), 1))
+
+
+def test_every_result_passes_and_every_control_fails(monkeypatch):
+    """All but the slow sweeps, which the pages and the example of `run_checks` run in full."""
+    monkeypatch.setattr(sweeps.Sweep, "errors", constant_errors)
     results = run_checks(random_state=1)  # the notebooks use another seed
-    assert list(results) == ["result", "passed", "control_rejected", "slack"]
-    assert results.result.nunique() == len(results) == 21
-    assert results[~(results.passed & results.control_rejected)].result.tolist() == []
-    assert results.slack.between(0.999, 100).all()
+    assert list(results)[:4] == ["result", "passed", "control_rejected", "slack"]
+    assert results.result.nunique() == len(results) == 22
+    unexpected = results[~(results.passed & results.control_rejected)].result.tolist()
+    swept = ["Transfer, Theorem 3.1", "Transfer, Theorem 3.2", "Transfer, Remark 3.1"]
+    assert unexpected == swept  # errors that never change must not satisfy these
+    assert results[results.passed].slack.dropna().between(0.999, 20).all()
+    described = ["result", "scope", "controls"]
+    stored = pd.read_csv(RESULTS / "theory.csv")
+    assert stored[described].equals(results[described]), "run `make theory`"
 
 
 @pytest.mark.parametrize(
     "module, name, factor, check",
     [
         (chi, "score_bound", 0.6, lipschitz.check_corollary_2_2),
+        (chi, "remainder_bound", 1 / 8, remainder.check_theorem_2_1),
+        (chi, "gaussian_remainder_bound", 1 / 6, remainder.check_theorem_2_3),
         (chi, "gaussian_maximum_bound", 0.8, remainder.check_lemma_4_2),
         (population, "smoothing_bias_bound", 0.95, population.check_lemma_a_3),
         (population, "pooling_bias_bound", 0.3, population.check_lemma_a_1),
@@ -57,10 +76,49 @@ def test_a_wrong_formula_fails_its_check(monkeypatch, module, name, factor, chec
     assert not check().summary()["passed"]
 
 
+def passes(evidence):
+    return Check("", evidence).summary()["passed"]
+
+
+# benchmarks/theory.py breaks more, and runs whole checks. Here one sweep must be enough.
+def test_algorithm_1_without_debiasing_fails_theorem_3_1(monkeypatch):
+    monkeypatch.setattr(algorithms, "oracle_trans_sqr", algorithms.pooled)
+    assert not passes(rates.l1_by_one_entry(np.random.default_rng(0)))
+
+
 def test_a_correction_of_the_wrong_sign_fails_theorem_3_2(monkeypatch):
     right = algorithms.keep_largest
     monkeypatch.setattr(algorithms, "keep_largest", lambda *args: -right(*args))
-    assert not rates.check_theorem_3_2().summary()["passed"]
+    assert not passes(rates.l0_by_target_rows(np.random.default_rng(0)))
+
+
+@pytest.mark.parametrize(
+    "check, count_entries", [(rates.check_theorem_3_1, False), (rates.check_theorem_3_2, True)]
+)
+def test_every_sweep_is_wide_and_within_its_theorem(monkeypatch, check, count_entries):
+    seen = []
+
+    def record(sweep, rng, methods):
+        seen.extend((sizes, sweep.shape(sizes)) for sizes in sweep.path)
+        return constant_errors(sweep, rng, methods)
+
+    monkeypatch.setattr(sweeps.Sweep, "errors", record)
+    check()
+    assert len(seen) == 24
+    for (n0, n_source, _, s, p), contrast in seen:
+        assert p > n0 >= s**2 * log(p) and n_source >= 3 * n0
+        if count_entries:
+            assert np.count_nonzero(contrast) <= s
+        else:
+            assert contrast.sum() <= s * sqrt(log(p) / n0) + 1e-12
+
+
+@pytest.mark.parametrize("count", [3, 7])
+def test_the_mismatch_constant_is_that_of_the_exact_covariances(count):
+    others = np.array(list(product([-1, 1], repeat=count)))
+    X = np.c_[np.sign(others.sum(axis=1)), others]
+    exact = np.linalg.norm(X.T @ X / len(X), 1)  # the pooled covariance is the identity
+    assert remarks.mismatch_constant(count) == pytest.approx(exact)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +135,15 @@ def test_the_rate_rule_rejects_a_slope_or_a_jump():
     n = np.array([1, 4, 16, 64])
     for observed, holds in [(n**0.09, True), (n**0.11, False), ([1, 1, 0.3, 0.7], False)]:
         assert Rate("", "", n, observed, np.ones(4)).holds() == holds
+
+
+def test_a_rate_adds_nothing_to_the_slack():
+    n = np.array([1, 4, 16, 64])
+    rate = Rate("", "", n, n, n)
+    bounds = [Bound("", "", [1], [1.0], bound) for bound in (27.0, 74.0)]
+    summary = Check("", [rate, *bounds]).summary()
+    assert (summary["slack"], summary["largest_slack"]) == (27, 74)
+    assert np.isnan(Check("", [rate]).summary()["slack"])
 
 
 def test_a_check_needs_a_control_and_review_refuses_a_survivor():
@@ -114,8 +181,8 @@ WORKED = {
         guarantee.error_bound(guarantee.Constants(10, 0.2), SHAPE, 0.5, sparsity=4, cone=2),
         8 * sqrt(6),
     ),
-    "bridge": (bridge.quantile_smoothness(0.1, 0.5, order=2), (0.797885, 0.967883, 2)),
-    "bridge, order 1": (bridge.quantile_smoothness(0.1, 0.5, "logistic"), (0.9, 0.5, 1)),
+    "bridge": (smoothness.quantile_smoothness(0.1, 0.5, order=2), (0.797885, 0.967883, 2)),
+    "bridge, order 1": (smoothness.quantile_smoothness(0.1, 0.5, "logistic"), (0.9, 0.5, 1)),
     "Lemma A.2, V": (score.slope_variance(0.25, 0.5, 0.4, kernel_variance=2), 0.4375),
     "Lemma A.2": (
         score.gradient_noise_bound(
@@ -134,6 +201,8 @@ WORKED = {
         (0.2**0.5 * 3 + 0.08**0.5, 0.4 + 6 * 0.1**0.5 + 9),
     ),
     "Theorem 3.2": (rates.l0_transfer_rates(SIZES), (1.4, 2.8)),
+    "Theorem 3.2, sharper": (rates.sharper_l0_rates(SIZES), (0.8, 2.2)),
+    "tolerance": (curvature.tolerance_rate(50, 200, 0.08), sqrt(log(10))),
     "Proposition 3.1": (curvature.curvature_floor("3.1", 0.4), 0.00967883),
     "Proposition 3.2": (curvature.curvature_floor("3.2", 0.4, "triangular"), 0.004),
     "Proposition 3.3": (curvature.curvature_floor("3.3", 0.4, "epanechnikov"), 0.005625),
@@ -178,7 +247,9 @@ def test_the_closed_form_population_matches_simulation():
 def test_lemma_4_1_for_the_smoothed_loss(tau, h, kernel, u, t):
     rise = reference_loss(u + t, tau, h, kernel) - reference_loss(u, tau, h, kernel)
     for m, left in enumerate([rise, rise - t * reference_slope(u, tau, h, kernel)]):
-        size, _ = chi.taylor_constants(bridge.quantile_smoothness(tau, h, kernel, m), abs(t))
+        size, _ = chi.taylor_constants(
+            smoothness.quantile_smoothness(tau, h, kernel, m), abs(t)
+        )
         assert abs(left) <= size * abs(t) ** m + 1e-12
 
 

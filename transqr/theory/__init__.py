@@ -16,7 +16,9 @@ from transqr.theory import (
     population,
     rates,
     remainder,
+    remarks,
     score,
+    smoothness,
 )
 
 # %% ../../nbs/theory/00_theory.ipynb #daac861c
@@ -32,8 +34,10 @@ def run_checks(random_state: int = 0) -> pd.DataFrame:
     -------
     DataFrame with a row for each result
         ``result`` names it. ``passed`` says that the observations agree with it, as corrected.
-        ``control_rejected`` says that they refute every wrong variant. ``slack`` is the least
-        ratio of a bound to its observation: near 1, the bound is tight.
+        ``control_rejected`` says that they refute every wrong variant, and ``controls`` names
+        those. ``scope`` says what was tried. ``slack`` and ``largest_slack`` are the range of
+        the ratios of a bound to its observation: near 1, the bound is tight. They are NaN for
+        a result that has only rates, whose constants are unnamed.
 
     Examples
     --------
@@ -49,18 +53,19 @@ def run_checks(random_state: int = 0) -> pd.DataFrame:
         curvature.check_proposition_3_2(random_state),
         curvature.check_proposition_3_3(random_state),
         rates.check_theorem_3_1(random_state),
-        rates.check_remark_3_1(random_state),
         rates.check_theorem_3_2(random_state),
+        remarks.check_remark_3_1(random_state),
+        remarks.check_remark_3_3(random_state),
+        smoothness.check_smoothness(),
+        remainder.check_lemma_4_1(),
+        remainder.check_lemma_4_2(),
         remainder.check_theorem_2_1(random_state),
-        lipschitz.check_corollary_2_2(random_state),
         remainder.check_theorem_2_3(random_state),
+        lipschitz.check_corollary_2_2(random_state),
         lipschitz.check_corollary_2_4(random_state),
         lasso.check_restricted_eigenvalue(random_state),
         lasso.check_theorem_3_1(random_state),
         lasso.check_example_3_1(),
-        remainder.check_lemma_4_1(),
-        remainder.check_lemma_4_2(),
-        bridge.check_smoothness(),
         bridge.check_bridge(random_state),
     ]
     return pd.DataFrame([check.summary() for check in checks])
