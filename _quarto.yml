@@ -26,6 +26,7 @@ website:
           - {section: Tuning, contents: "nbs/tuning/*.ipynb"}
           - {section: Transfer, contents: "nbs/transfer/*.ipynb"}
           - {section: The hierarchical model, contents: "nbs/hierarchical/*.ipynb"}
+          - {section: Sources without rows, contents: "nbs/sites/*.ipynb"}
           - {section: Inference, contents: "nbs/inference/*.ipynb"}
           - {section: "Chi's Lasso", contents: "nbs/bounded/*.ipynb"}
           - {section: Tables and formulas, contents: "nbs/frames/*.ipynb"}

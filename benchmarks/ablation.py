@@ -13,6 +13,7 @@ from benchmarks.simulation import SETTINGS, draw, store
 from benchmarks.tables import PUBLIC, load_table
 from transqr import TransferQuantileRegressor
 from transqr.hierarchical import centre, shape
+from transqr.hierarchical.model import fit_hierarchy
 from transqr.objective.kernels import check_loss
 from transqr.settings import Settings
 from transqr.transfer import candidates, stacking, stacking_weights
@@ -83,14 +84,14 @@ def variants(X, y, domain, quantile):
         models[name] = fitted.coef_, fitted.intercept_
         if name == "nothing":
             own, entered, *rest = spy.call_args.args
+    sample = set_aside_miscoded(make_sample(X, y, domain, 0), Settings()).sample
     for name, patch in REWEIGHED.items():
         with patch():
-            average = stacking._average(own, entered, *rest)
+            average = stacking._average(own, entered, stacking._priors(sample, []), *rest[1:])
         models[name] = average.coef, average.intercept
-    sample = set_aside_miscoded(make_sample(X, y, domain, 0), Settings()).sample
     for name, patch in IN_THE_MODEL.items():
         with patch():
-            fitted = stacking.fit_hierarchy(sample, np.array([quantile]))
+            fitted = fit_hierarchy(sample, np.array([quantile]))
         changed = entered | {"hierarchical": stacking.hierarchical(fitted, 0, sample, [])}
         average = stacking._average(own, changed, *rest)
         models[name] = average.coef, average.intercept

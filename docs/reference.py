@@ -24,6 +24,7 @@ PUBLIC = {
         "wald_test",
         "ConformalIntervalRegressor",
     ],
+    "Sources without rows": ["summarize_source", "SourceSummary"],
     "Plots": [f"plotting.{name}" for name in vars(plotting) if name.startswith("plot_")],
     "Data": ["datasets.load_crime", "datasets.make_transfer_regression"],
     "The transfer paper's algorithms": [
@@ -61,7 +62,7 @@ def sections(thing):
 
 def methods(thing):
     """An estimator's or splitter's public methods, less those that scikit-learn supplies."""
-    if not hasattr(thing, "fit") and not hasattr(thing, "split"):
+    if not any(hasattr(thing, name) for name in ("fit", "split", "save")):
         return {}
     owners = [base for base in thing.__mro__ if base.__module__.startswith("transqr")]
     names = [

@@ -86,7 +86,7 @@ def test_held_out_responses_do_not_reach_the_fits_that_predict_them(monkeypatch)
     sample = make_sample(*data[:3], "WA")
     held = sample.test[0] & (sample.domain_numbers() == 0)
     for y in (sample.y, sample.y + 3 * held * data.X[:, 0]):
-        stacking.stack(replace(sample, y=y), [1, 2], False, Settings(), np.array([0.5]))
+        stacking.stack(replace(sample, y=y), [1, 2], False, Settings(), np.array([0.5]), {})
     assert len(seen[0]) == 4
     for name in seen[0]:
         moved = np.abs(seen[1][name] - seen[0][name])[:, held[:60]].mean(axis=1)

@@ -18,6 +18,7 @@ from transqr import SmoothedQuantileRegressor, TransferQuantileRegressor, sqr_pa
 from transqr.objective.kernels import KERNELS
 from transqr.objective.penalties import GROUP_PENALTIES, PENALTIES
 from transqr.settings import NoiseLevel, Settings
+from transqr.sites.sources import gather
 from transqr.transfer.detection import keep_largest
 from transqr.transfer.methods import run_method
 from transqr.tuning import fitting
@@ -307,7 +308,8 @@ def domains():
 
 
 def transfer(method, sample, **options):
-    return run_method(method, sample, None, Settings(**options), np.array([0.5]))[0]
+    sources = gather(sample, list(range(sample.starts.size - 1)), {}, None)
+    return run_method(method, sources, None, Settings(**options), np.array([0.5]))[0]
 
 
 @each_penalty

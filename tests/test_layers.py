@@ -10,7 +10,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     *("_core", "matrix", "objective", "solver", "tuning", "frames"),
-    *("hierarchical", "transfer", "bounded", "inference", "plotting", "theory"),
+    *("hierarchical", "sites", "transfer", "bounded", "inference", "plotting", "theory"),
 ]
 FILES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts[1:]): file

@@ -32,7 +32,7 @@ CHANGES = {
     "random_state": 1,
 }
 TESTED_BELOW = {"target", "method", "sources", "c0", "tol", "max_iter", "n_jobs", "verbose"}
-TESTED_ELSEWHERE = {"formula", "missing", "feature_groups"}  # they need a table of their own
+TESTED_ELSEWHERE = {"formula", "missing", "feature_groups", "summaries"}  # need other data
 
 
 @cache

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['BoundedLasso', 'ConformalIntervalRegressor', 'HierarchicalQuantileRegressor', 'SmoothedQuantileRegressor',
-           'TargetKFold', 'TransferQuantileRegressor', 'coefficient_table', 'compare_transfer', 'sqr_path', 'wald_test']
+           'SourceSummary', 'TargetKFold', 'TransferQuantileRegressor', 'coefficient_table', 'compare_transfer',
+           'sqr_path', 'summarize_source', 'wald_test']
 
 # %% ../nbs/19_transqr.ipynb #e223cc65
 from .bounded_lasso import BoundedLasso
@@ -15,7 +16,9 @@ from .inference.comparison import compare_transfer
 from .inference.wald import wald_test
 from .path import sqr_path
 from .regressor import SmoothedQuantileRegressor
+from .sites.summary import SourceSummary
 from .splitter import TargetKFold
+from .summarize import summarize_source
 from .transfer_regressor import TransferQuantileRegressor
 
 _all_ = [
@@ -23,10 +26,12 @@ _all_ = [
     "ConformalIntervalRegressor",
     "HierarchicalQuantileRegressor",
     "SmoothedQuantileRegressor",
+    "SourceSummary",
     "TargetKFold",
     "TransferQuantileRegressor",
     "coefficient_table",
     "compare_transfer",
     "sqr_path",
+    "summarize_source",
     "wald_test",
 ]

@@ -25,7 +25,8 @@ from .hierarchical_regressor import HierarchicalQuantileRegressor
 from .matrix.protocol import Matrix
 from .matrix.sample import Sample, effective_size
 from .regressor import LinearQuantileModel, SmoothedQuantileRegressor
-from .settings import Settings, is_number, require
+from .settings import Settings, check_quantiles, is_number, require
+from .sites.matching import check_summaries
 from .tables import check_new_rows, remember_columns
 from .tuning.scale import weighted_quantile
 from .validation import MIN_TAIL_ROWS, make_domains
@@ -138,6 +139,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         Its clones are fitted, with their `quantile` replaced. Its `n_jobs`, `verbose` and
         `random_state` also apply to the folds. A hierarchical model has no target: all its rows
         calibrate, coverage is an average over its domains, and predictions need `sample_domain`.
+        Its `summaries` may have been made for any quantiles.
     coverage : float in (0, 1)
     cv : int, splitter or iterable of (train, test) rows
         Divides the target's rows, as the estimator's `cv` does. Each must be tested once.
@@ -234,6 +236,8 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         if self._by_domain:
             quiet = {}
 
+        summaries = check_summaries(getattr(self.estimator, "summaries", None))
+
         def without(fold: int | None) -> LinearQuantileModel:
             model = clone(self.estimator).set_params(quantile=0.5, **quiet)
             weights = np.zeros(np.asarray(y).size)
@@ -247,6 +251,11 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
                 emptied = _emptied(sample, fold, labels)
                 if emptied and not isinstance(model.sources, str):
                     model.set_params(sources=[k for k in model.sources if k not in emptied])
+            if summaries:  # no site can know the band's quantiles, and the scores correct them
+                wanted = check_quantiles(model.quantile)
+                model.set_params(
+                    summaries={k: s.extended_to(wanted) for k, s in summaries.items()}
+                )
             fitted: LinearQuantileModel = model.fit(X, y, sample_weight=weights, **metadata)
             return fitted
 

@@ -6,7 +6,7 @@
 __all__ = ['HierarchicalQuantileRegressor']
 
 # %% ../nbs/07_hierarchical_regressor.ipynb #60e8473a
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from ._core.jit import Floats, Indices
 from ._core.parallel import serial_blas
 from .frames.learning import recorded_columns
-from .hierarchical.model import Hierarchy, fit_hierarchy
+from .hierarchical.model import Hierarchy
 from .hierarchical.nonlinear import Terms, fit_nonlinear
 from .inference.summary import Summary
 from .matrix.patched import Patched
@@ -25,6 +25,10 @@ from .matrix.protocol import Matrix, apply, as_matrix
 from .matrix.sample import Sample
 from .regressor import LinearQuantileModel
 from .settings import Settings, check_quantiles, require_choice, require_flag
+from .sites.directions import fit_with_directions
+from .sites.matching import match_summaries
+from .sites.sources import Sources, gather
+from .sites.summary import SourceSummary
 from .tables import check_new_rows, feature_names, naming_columns
 from .tuning.miscoded import Cleaned, set_aside_miscoded
 from .validation import make_domains, warn_if_thin
@@ -40,6 +44,17 @@ def _first_label(sample_domain: Any, sample_weight: Any) -> Hashable:
         check_labels(sample_domain, "sample_domain", n)[[row]]
     ).tolist()
     return first[0]
+
+
+def _without_stand_ins(fitted: Hierarchy, domains: int) -> Hierarchy:
+    return replace(
+        fitted,
+        coef=fitted.coef[:, :domains],
+        intercept=fitted.intercept[:, :domains],
+        variances=replace(fitted.variances, contrast=fitted.variances.contrast[:domains]),
+        scales=fitted.scales[:domains],
+        shrinkage=fitted.shrinkage[:domains],
+    )
 
 
 def _describe(
@@ -100,6 +115,9 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         Also learn curves in the continuous columns, and interactions. `predict` uses them.
         The slopes and intercepts, here and in `coefficient_table`, stay those of
         ``nonlinear=False``: a straight-line summary, which no longer gives the predictions.
+    summaries : dict from label to SourceSummary, optional
+        Sources without rows, which every domain borrows from. They are not predicted.
+        ``nonlinear=True`` cannot use them.
     formula, missing
         As in `SmoothedQuantileRegressor`.
     handle_unknown : {"error", "new"}
@@ -120,6 +138,9 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         prediction; and ``shrinkage``, from 0 (its own slopes alone) to 1 (the shared ones).
         With `nonlinear`, also ``nonlinearity``: the root mean square distance, in the units
         of y, between the domain's centre and the linear model's.
+    source_report_ : DataFrame, indexed by label
+        With `summaries`: their ``rows``, ``given_as``, ``used_as`` and ``columns``, as in
+        `TransferQuantileRegressor`. It is one table for all the quantiles.
     coef_names_, miscoded_
         As in `SmoothedQuantileRegressor`.
 
@@ -136,6 +157,7 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
     """
 
     nonlinear = False
+    summaries = None
     _curves: _Curves | None = None
     __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
     __metadata_request__predict = {"sample_domain": True}  # noqa: RUF012
@@ -146,12 +168,14 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         quantile: float | ArrayLike = 0.5,
         *,
         nonlinear: bool = False,
+        summaries: Mapping[Any, SourceSummary] | None = None,
         formula: str | None = None,
         missing: str = "error",
         handle_unknown: str = "error",
     ) -> None:
         self.quantile = quantile
         self.nonlinear = nonlinear
+        self.summaries = summaries
         self.formula = formula
         self.missing = missing
         self.handle_unknown = handle_unknown
@@ -179,10 +203,19 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         )
         rows = {"sample_weight": sample_weight, "groups": groups, "matrix": matrix}
         sample, labels = make_domains(X, y, sample_domain, first, cv=None, **rows)
+        matched = match_summaries(
+            self.summaries, X, sample.matrix.shape[1], encoding, quantiles
+        )
+        if matched and self.nonlinear:
+            raise ValueError(
+                f"nonlinear=True cannot use the summaries {list(matched)}, which hold straight "
+                "lines. Put the curves in a formula that every site uses."
+            )
         warn_if_thin(replace(sample, starts=sample.starts[[0, -1]]), quantiles)
         with naming_columns(X):
             cleaned = set_aside_miscoded(sample, Settings(), recorded_columns(encoding))
-            fitted, of_curves = self._fit_model(cleaned, quantiles)
+            sources = gather(cleaned.sample, labels, matched, cleaned.sample)
+            fitted, of_curves = self._fit_model(cleaned, sources, quantiles)
         for domain, column, fill in cleaned.constants:  # its own values are in other units
             fitted.intercept[:, domain] += fill * fitted.coef[:, domain, column]
             fitted.coef[:, domain, column] = 0
@@ -192,17 +225,24 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
             for at in range(quantiles.size)
         ]
         self._store(X, encoding, groups, cleaned, results)
+        self._matched = matched
+        if matched:
+            self.source_report_ = sources.labelled(sources.facts.iloc[len(labels) :])
+        elif hasattr(self, "source_report_"):
+            del self.source_report_
         self._labels = None if sample_domain is None else labels
         self._coefs, self._intercepts = fitted.with_new_domain()
         return self
 
     def _fit_model(
-        self, cleaned: Cleaned, quantiles: Floats
+        self, cleaned: Cleaned, sources: Sources, quantiles: Floats
     ) -> tuple[Hierarchy, dict[str, Floats]]:
         """Keep any curves. Returns the linear model, and what the curves change in its report."""
         self._curves = None
         if not self.nonlinear:
-            return fit_hierarchy(cleaned.sample, quantiles), {}
+            slopes = list(sources.coefficients.values())
+            fitted = fit_with_directions(sources.sample, quantiles, slopes)
+            return _without_stand_ins(fitted, cleaned.sample.starts.size - 1), {}
         linear, curved, terms, distance = fit_nonlinear(cleaned.sample, quantiles)
         if terms:
             self._curves = _Curves(terms, *curved.with_new_domain(), cleaned.constants)

@@ -16,9 +16,10 @@ from ._core.parallel import serial_blas
 from .frames.learning import encoded_settings, recorded_columns
 from .regressor import LinearQuantileModel
 from .settings import Settings, require, require_choice
+from .sites.matching import check_summaries, match_summaries
+from .sites.summary import SourceSummary
 from .tables import naming_columns
-from .transfer.informative import measure_agreement
-from .transfer.methods import METHODS, describe, require_obeyed, run_method
+from .transfer.methods import METHODS, describe, gather_for, require_obeyed, run_method
 from .tuning.miscoded import set_aside_miscoded
 from .validation import make_domains, warn_if_thin
 from .vectors import find_label
@@ -32,6 +33,10 @@ class TransferQuantileRegressor(LinearQuantileModel):
     quantile : float in (0, 1), or a sequence of them
     target : label
         The target's label in `sample_domain`.
+    summaries : dict from label to SourceSummary, optional
+        Sources without rows, alone or beside those in X. Every method takes those from
+        `summarize_source`. Coefficients alone need "auto" or "hierarchical", without the
+        options of a penalised fit.
     formula, missing
         As in `SmoothedQuantileRegressor`. With "impute", a column that the target lacks is left out in every domain.
     method : {"auto", "hierarchical", "l1", "l0", "pooled", "target_only"}
@@ -73,7 +78,11 @@ n_jobs, verbose, random_state
         ``informative`` says whether the source's slopes are shown to point the target's way:
         whether ``agreement`` exceeds 1.645 times ``agreement_std_err``. With "auto",
         ``pool_weight`` is what a row counts for in the two-step fit, against one of the
-        target's; the other candidates may use a source that is not pooled.
+        target's; the other candidates may use a source that is not pooled. With `summaries`,
+        ``given_as`` says what each source sent; ``used_as`` is "coefficients" for cross-products
+        that the target contradicts or that show no signal; and ``columns`` says how many of the model's it
+        speaks to. For coefficients, ``multiplier`` is the slope of the model's
+        predictions on theirs: about 1 if they are right as they stand, and 0 if useless.
     weights_ : DataFrame, indexed by candidate
         Its ``weight`` in the model, its ``held_out_loss``, and SCAD's share of it.
     alpha_, bandwidth_, cv_results_ : dict, by step
@@ -94,13 +103,16 @@ n_jobs, verbose, random_state
     """
 
     __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
-    c0 = 0.5  # for a model that was saved without it
+    # For a model that was saved without them.
+    c0 = 0.5
+    summaries = None
 
     def __init__(
         self,
         quantile: float | ArrayLike = 0.5,
         *,
         target: Hashable = None,
+        summaries: Mapping[Any, SourceSummary] | None = None,
         formula: str | None = None,
         missing: str = "error",
         method: str = "auto",
@@ -125,6 +137,7 @@ n_jobs, verbose, random_state
         self.target, self.method, self.sources = target, method, sources
         self.quantile, self.kernel, self.bandwidth = quantile, kernel, bandwidth
         self.alpha, self.penalty, self.l1_ratio = alpha, penalty, l1_ratio
+        self.summaries = summaries
         self.formula = formula
         self.missing = missing
         self.feature_groups = feature_groups
@@ -135,7 +148,9 @@ n_jobs, verbose, random_state
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.n_jobs, self.verbose, self.random_state = n_jobs, verbose, random_state
 
-    def _chosen(self, labels: list[Hashable]) -> list[int] | None:
+    def _chosen(self, labels: list[Hashable]) -> list[Hashable] | None:
+        """The sources to use, among the domains' `labels` and the summaries; None to detect."""
+        labels = [*labels, *check_summaries(self.summaries)]
         named = isinstance(self.sources, str)
         valid = self.sources in ("detect", "all") if named else np.iterable(self.sources)
         require(valid, "sources", "'detect', 'all' or a list of labels", self.sources)
@@ -149,8 +164,15 @@ n_jobs, verbose, random_state
             self.c0,
         )
         if named:
-            return None if self.sources == "detect" else list(range(1, len(labels)))
-        return sorted({find_label(label, labels, "sources") for label in self.sources} - {0})
+            return None if self.sources == "detect" else labels[1:]
+        return [labels[find_label(label, labels, "sources")] for label in self.sources]
+
+    def _slopes_alone(self, chosen: list[Hashable] | None) -> list[Hashable]:
+        """The summaries among `chosen` that hold coefficients alone."""
+        alone = [
+            k for k, summary in check_summaries(self.summaries).items() if not summary.moments
+        ]
+        return [label for label in alone if chosen is None or label in chosen]
 
     @serial_blas()
     def fit(
@@ -168,7 +190,6 @@ n_jobs, verbose, random_state
         """
         settings, quantiles = self._settings(X, stepwise=True)
         require_choice("method", self.method, METHODS)
-        require_obeyed(self.method, settings)
         options = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
         encoding, matrix = self._encode(X, sample_domain, self.target, sample_weight)
         settings = encoded_settings(encoding, settings, vars(self))
@@ -181,17 +202,17 @@ n_jobs, verbose, random_state
             matrix=matrix,
             **options,
         )
-        sources = self._chosen(labels)
+        chosen = self._chosen(labels)
+        require_obeyed(self.method, settings, self._slopes_alone(chosen))
+        matched = match_summaries(
+            self.summaries, X, sample.matrix.shape[1], encoding, quantiles
+        )
         warn_if_thin(sample, quantiles)
 
         with naming_columns(X):
             cleaned = set_aside_miscoded(sample, settings, recorded_columns(encoding))
-            models = run_method(self.method, cleaned.sample, sources, settings, quantiles)
-            agreement = measure_agreement(cleaned.sample)
-        return self._store(
-            X,
-            encoding,
-            groups,
-            cleaned,
-            [describe(model, self.method, sample, labels, agreement) for model in models],
-        )
+            sources = gather_for(self.method, settings, cleaned.sample, labels, matched)
+            models = run_method(self.method, sources, chosen, settings, quantiles)
+            results = describe(models, self.method, sources)
+        self._matched = matched
+        return self._store(X, encoding, groups, cleaned, results)

@@ -53,9 +53,19 @@ def answers(model, X):
     return getattr(model, "predict_interval", model.predict)(X)
 
 
+def save_summaries(folder):
+    X, y, _ = table()
+    summary = transqr.summarize_source(X[60:], y[60:], [0.25, 0.75])
+    summary.save(folder / "cross_products.npz")
+    slopes = pd.DataFrame(summary.slopes, summary.quantiles, X.columns)
+    published = transqr.SourceSummary.from_coefficients(slopes, summary.std_err, rows=120)
+    published.save(folder / "coefficients.npz")
+
+
 if __name__ == "__main__":
     folder, models = Path(sys.argv[1]), fit_models()
     folder.mkdir()
+    save_summaries(folder)
     X, y, _ = table()
     for name, model in models.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))

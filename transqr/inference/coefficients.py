@@ -41,7 +41,7 @@ def _borrowed(study: Study, quantile: float, request: Request) -> Estimates:
     columns = np.union1d(request.columns, teaching_columns(p, study.matter))
     wider = replace(request, columns=columns)
     standard = replace(wider, confidence=0.95, influence=study.shares_groups)
-    panel = estimate_units(study.units, quantile, standard)
+    panel = estimate_units(study.units, quantile, standard, study.reported)
     alone = _own(study, quantile, wider)
     found = borrowed_slopes(panel, columns, study.matter, p, alone, request.confidence)
     return found.take(np.searchsorted(columns, request.columns))
@@ -53,7 +53,7 @@ def _one_quantile(
     if of == "target":
         return _frame((_borrowed if borrow else _own)(study, quantile, request))
     standard = replace(request, confidence=0.95, influence=study.shares_groups)
-    panel = estimate_units(study.units, quantile, standard)
+    panel = estimate_units(study.units, quantile, standard, study.reported)
     if of == "contrast":
         return _frame(contrasts(panel, request.confidence))
     found, spread = shared_slopes(panel, request.confidence)
@@ -132,7 +132,8 @@ def coefficient_table(
         the second.
     borrow : bool
         Narrow the target's intervals as far as the domains are seen to agree. They can miss
-        a slope that departs from the sources' by too little to detect.
+        a slope that departs from the sources' by too little to detect. Here and with `of`,
+        the model's `summaries` take part where they have standard errors, in the units of y.
     target : label
         Which domain of a `HierarchicalQuantileRegressor` is the target.
     intercept : bool

@@ -23,9 +23,18 @@ from ..matrix.protocol import Matrix, apply
 from ..matrix.sample import Sample
 from ..objective.kernels import check_loss
 from ..settings import Settings, is_number, require, require_choice
+from ..sites.matching import Matched, match_summaries
+from ..sites.sources import Sources
 from ..tables import naming_columns
 from ..transfer.algorithms import fit_sources
-from ..transfer.methods import METHODS, SourceFits, require_obeyed, run_method
+from transqr.transfer.methods import (
+    METHODS,
+    SourceFits,
+    gather_for,
+    refusal,
+    require_obeyed,
+    run_method,
+)
 from ..transfer_regressor import TransferQuantileRegressor
 from ..tuning.miscoded import set_aside_miscoded
 from ..tuning.nested_folds import without_fold
@@ -48,13 +57,14 @@ def fit_each_source(sample: Sample, settings: Settings, quantiles: Floats) -> So
 
 def fit_lines(
     method: str,
-    sample: Sample,
-    sources: list[int] | None,
+    training: Sources,
+    sources: list[Hashable] | None,
     settings: Settings,
     quantiles: Floats,
     source_fits: SourceFits,
 ) -> tuple[Floats, Floats]:
     """The target's slopes (k, p) and intercepts (k,) at each of `quantiles`."""
+    sample = training.sample
     if method == "unconditional":
         y = sample.y[sample.rows(0)]
         weights = sample.weights[sample.rows(0)]
@@ -63,7 +73,7 @@ def fit_lines(
             [weighted_quantile(y, weights, quantile) for quantile in quantiles]
         )
 
-    models = run_method(method, sample, sources, settings, quantiles, source_fits)
+    models = run_method(method, training, sources, settings, quantiles, source_fits)
     return np.array([m.coef for m in models]), np.array([m.intercept for m in models])
 
 # %% ../../nbs/inference/16_comparison.ipynb #d0c835c8
@@ -83,19 +93,22 @@ def score(
     }
 
 # %% ../../nbs/inference/16_comparison.ipynb #2a0385ca
-def _with_baselines(methods: Sequence[str] | str | None, settings: Settings) -> list[str]:
-    obedient = [m for m in METHODS if m != "hierarchical" or not settings.objective_options()]
+def _with_baselines(
+    methods: Sequence[str] | str | None, settings: Settings, slopes_alone: list[Hashable]
+) -> list[str]:
+    obedient = [method for method in METHODS if not refusal(method, settings, slopes_alone)]
     named = obedient if methods is None else [methods] if isinstance(methods, str) else methods
     require(np.iterable(named), "methods", f"a list of some of {METHODS}", methods)
     for method in named:
         require_choice("methods", method, ("unconditional", *METHODS))
-        require_obeyed(method, settings)
+        require_obeyed(method, settings, slopes_alone)
     return list(dict.fromkeys([*BASELINES, *named]))
 
 # %% ../../nbs/inference/16_comparison.ipynb #9ab7d2fa
 class _Fold(NamedTuple):
     training: Sample
-    sources: list[int] | None
+    labels: list[Hashable]
+    matched: dict[Hashable, Matched]
     settings: Settings
     tested: Matrix
     y: Floats  # of the tested rows
@@ -105,9 +118,9 @@ class _Fold(NamedTuple):
 def compare_transfer(
     X: Any,
     y: ArrayLike,
-    sample_domain: ArrayLike,
+    sample_domain: ArrayLike | None = None,
     *,
-    target: Hashable,
+    target: Hashable = None,
     quantile: float | ArrayLike = 0.5,
     methods: Sequence[str] | None = None,
     sample_weight: ArrayLike | None = None,
@@ -121,12 +134,13 @@ def compare_transfer(
     X, y, sample_domain, sample_weight, groups
         Stacked rows, as for `TransferQuantileRegressor.fit`.
     target : label
+        Left out with `sample_domain`, if the only sources are `summaries`.
     quantile : float in (0, 1), or a sequence of them
     methods : list of names, optional
         By default, every `method` of `TransferQuantileRegressor` that can obey the options. The
         "unconditional" quantile of the target's y and "target_only" are always measured.
     **options
-        The estimator's other options. `cv` divides the target for the outer loop too, and
+        The estimator's other options, such as `summaries`. `cv` divides the target for the outer loop too, and
         `n_jobs` and `verbose` apply to that loop.
 
     Returns
@@ -148,7 +162,6 @@ def compare_transfer(
     require("method" not in options, "method", "given as methods=[...]", options.get("method"))
     model = TransferQuantileRegressor(quantile, **options)
     settings, quantiles = model._settings(X, stepwise=True)
-    names = _with_baselines(methods, settings)
     folding = {"cv": model.cv, "random_state": settings.random_state}
     encoding, matrix = model._encode(X, sample_domain, target, sample_weight)
     sample, labels = make_domains(
@@ -163,6 +176,9 @@ def compare_transfer(
     )
     own = sample.domains([0])
     sources = model._chosen(labels)
+    names = _with_baselines(methods, settings, model._slopes_alone(sources))
+    given = sample_domain is not None or model.summaries
+    require(given, "sample_domain", "each row's label, unless there are summaries", None)
     fewest = own.train.sum(axis=1).min()
     require(
         fewest > 1, "the target", "large enough to train on 2 rows in each fold", own.y.size
@@ -187,22 +203,34 @@ def compare_transfer(
             own_codes = codes.renumbered(encoding.names, learnt.names)
             own_settings = encoded_settings(learnt, quiet, vars(model))
         training = set_aside_miscoded(training, settings, recorded_columns(learnt)).sample
-        chosen = sources and [remaining.index(k) for k in sources if k in remaining]
-        return _Fold(training, chosen, own_settings, own_codes.replace_in(tested), own.y[rows])
+        matched = match_summaries(
+            model.summaries, X, training.matrix.shape[1], learnt, quantiles
+        )
+        return _Fold(
+            training,
+            [labels[k] for k in remaining],
+            matched,
+            own_settings,
+            own_codes.replace_in(tested),
+            own.y[rows],
+        )
 
     prepared = list(map(prepare, folds))
 
     def held_out(task: tuple[str, int]) -> Floats:
         method, fold = task
-        training, chosen, own_settings, tested, truth = prepared[fold]
+        training, present, matched, own_settings, tested, truth = prepared[fold]
+        lent = gather_for(method, own_settings, training, present, matched)
         coefs, intercepts = fit_lines(
-            method, training, chosen, own_settings, quantiles, source_fits
+            method, lent, sources, own_settings, quantiles, source_fits
         )
         return truth[:, None] - uncross(apply(tested, coefs).T + intercepts, quantiles)
 
     with naming_columns(X):
         source_fits: SourceFits = {}
-        same_sources = not encoding and sample.allowed[:, own.y.size :].all()
+        same_sources = (
+            not (encoding or model.summaries) and sample.allowed[:, own.y.size :].all()
+        )
         if "l0" in names and sources is None and same_sources:
             source_fits = fit_each_source(prepared[0].training, settings, quantiles)
         parts = each(held_out, list(product(names, folds)), settings, "comparing methods")

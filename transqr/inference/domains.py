@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['LEAST_UNIT_ROWS', 'LEAST_UNIT_TAIL_ROWS', 'LEAST_SOURCE_ROWS', 'pooled_selection', 'Unit', 'make_units', 'unit_rows',
-           'Panel', 'estimate_units']
+           'Panel', 'reported_selection', 'estimate_units']
 
 # %% ../../nbs/inference/10_domains.ipynb #5a795371
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from .post_selection import PROPOSAL_ERRORS, ROWS_PER_SELECTED, lasso_evidence
 from ..matrix.protocol import as_matrix
 from ..matrix.sample import Masks, Sample, effective_size
 from ..settings import Settings
+from ..sites.matching import Matched
 from ..tuning.pilot import pilot
 from ..tuning.workspace import Workspace
 
@@ -112,7 +114,7 @@ class Panel:
     """The units' estimates at one quantile, the target's first. Arrays are (units, columns)."""
 
     units: list[Unit]
-    found: list[Estimates]
+    found: list[Estimates]  # the units', and then those that summaries report
 
     @property
     def known(self) -> Masks:
@@ -141,7 +143,9 @@ class Panel:
 
     @property
     def shares(self) -> Floats:
-        return np.array([[unit.share] for unit in self.units])
+        shares = np.ones((len(self.found), 1))
+        shares[: len(self.units), 0] = [unit.share for unit in self.units]
+        return shares
 
     def terms(self, weights: Floats) -> Floats:
         """The standard deviation that each estimate adds to a combination."""
@@ -157,7 +161,7 @@ class Panel:
                 return None
             totals = Clusters(groups).totals(own.influence * own.scores)
             total[:, np.unique(groups)] += size[:, None] * unit_rows(totals)
-        return total
+        return np.hstack([total, self.terms(weights)[len(self.units) :].T])
 
     def variance(self, weights: Floats) -> Floats:
         """That of ``sum(weights * slopes)``, for each column."""
@@ -179,8 +183,31 @@ class Panel:
         pairs = 1 - np.sum(weights**2, axis=0)
         return np.asarray(np.maximum(between, 0) / np.where(pairs > 1e-9, pairs, np.inf))
 
-# %% ../../nbs/inference/10_domains.ipynb #d2d8c8c9
-def estimate_units(units: list[Unit], quantile: float, request: Request) -> Panel:
+# %% ../../nbs/inference/10_domains.ipynb #ca8a0c5b
+_REPORTED_DF = 1e6  # a reported standard error already holds Student's allowance
+
+
+def _reported(source: Matched, quantile: float, columns: Indices) -> Estimates:
+    (at,), _ = source.summary.nearest(np.array([quantile]))
+    found = Estimates.unknown(columns.size)
+    known = (columns != INTERCEPT) & np.isfinite(source.slopes + source.std_err)[at, columns]
+    found.estimate[known] = source.slopes[at, columns[known]]
+    found.std_err[known] = source.std_err[at, columns[known]]
+    found.df[:] = found.density_df[:] = _REPORTED_DF
+    return found
+
+
+def reported_selection(sources: Sequence[Matched], p: int) -> Indices:
+    """The columns whose reported slopes, taken together at some quantile, are beyond luck."""
+    ratios = np.array([(own.slopes / own.std_err)[own.at] for own in sources], ndmin=3)
+    counts = np.maximum(np.isfinite(ratios).sum(axis=0), 1)
+    evidence = np.abs(np.nansum(ratios, axis=0)) / np.sqrt(counts)
+    return np.flatnonzero((evidence > max(PROPOSAL_ERRORS, np.sqrt(2 * np.log(p)))).any(axis=0))
+
+
+def estimate_units(
+    units: list[Unit], quantile: float, request: Request, reported: Sequence[Matched] = ()
+) -> Panel:
     """Every unit's own estimates."""
     found = []
     settings = Settings(verbose=request.verbose)
@@ -191,4 +218,5 @@ def estimate_units(units: list[Unit], quantile: float, request: Request) -> Pane
         if unit.indicators:  # its intercept is that of its first source only
             own.std_err[request.columns == INTERCEPT] = np.inf
         found.append(own)
+    found += [_reported(source, quantile, request.columns) for source in reported]
     return Panel(units, found)

@@ -18,18 +18,24 @@ import pandas as pd
 from .._core.jit import Floats, Indices
 from ..frames.learning import by_column
 from ..hierarchical_regressor import HierarchicalQuantileRegressor
-from .domains import Unit, make_units
+from .domains import Unit, make_units, reported_selection
 from ..regressor import LinearQuantileModel
 from ..settings import require, require_choice
-from ..tables import check_new_rows, feature_names, naming_columns
+from ..sites.matching import Matched
+from ..tables import abridged, check_new_rows, feature_names, naming_columns
 from ..validation import make_domains
 from ..vectors import find_label
 
 # %% ../../nbs/inference/13_study.ipynb #a47147fe
+def _summaries(model: Any) -> dict[Hashable, Matched]:
+    return getattr(model, "_matched", {})
+
+
 def _source_rows(model: Any) -> pd.Series:
     """How many rows each source had in the fit, by label."""
     report: Any = getattr(model, "source_report_", pd.DataFrame({"rows": []}))
-    return pd.Series((report[0] if isinstance(report, list) else report)["rows"])
+    rows = pd.Series((report[0] if isinstance(report, list) else report)["rows"])
+    return rows[np.array([label not in _summaries(model) for label in rows.index], bool)]
 
 
 def _fitted_numbers(model: Any, labels: list[Hashable]) -> Indices:
@@ -77,12 +83,26 @@ def _sources(model: Any, labels: list[Hashable]) -> list[int]:
         return list(range(1, len(labels)))
     return sorted({find_label(label, labels, "sources") for label in listed} - {0})
 
+
+def _reporting(summaries: dict[Hashable, Matched], of: str) -> list[Matched]:
+    """The summaries that have standard errors. Slopes are comparable only beside the same terms."""
+    reporting = {k: own for k, own in summaries.items() if np.isfinite(own.std_err).any()}
+    for label, own in reporting.items():
+        if own.other_terms and of != "target":
+            raise ValueError(
+                f"of={of!r} compares slopes that are adjusted for the same variables, but only one "
+                f"of the model and the summary {label!r} has {abridged(own.other_terms)}. Leave "
+                "that summary out, or use borrow=True, which allows for slopes that differ."
+            )
+    return list(reporting.values())
+
 # %% ../../nbs/inference/13_study.ipynb #0de6780e
 @dataclass(frozen=True)
 class Study:
     """The rows to test, and what is known of them."""
 
     units: list[Unit]  # the target first; alone, unless the sources are needed
+    reported: list[Matched]  # the summaries, if the sources are needed
     matter: Indices  # the columns that the sources select
     target: Hashable
     names: pd.Index
@@ -137,13 +157,21 @@ def make_study(
         cv=None,
         matrix=matrix,
     )
-    sources = []
+    sources, reported = [], []
     if borrow or of != "target":
-        sources = _sources(model, labels)
-        if not sources:
+        summaries = _summaries(model)
+        every = [*labels, *summaries]
+        chosen = _sources(model, every)
+        sources = [k for k in chosen if k < len(labels)]
+        reported = _reporting(
+            {every[k]: summaries[every[k]] for k in chosen[len(sources) :]}, of
+        )
+        if not sources and not reported:
             raise ValueError(
                 f"{'borrow=True' if borrow else f'of={of!r}'} needs sources: pass a model of "
                 "several domains, all their rows, and sample_domain."
+                + f" The summaries {list(summaries)} give no standard errors."
+                * bool(summaries)
             )
     sample = sample.domains([0, *sources])
     numbers = _fitted_numbers(model, [labels[k] for k in (0, *sources)])
@@ -163,7 +191,10 @@ def make_study(
         encoding
         and pd.Index(encoding.terms, dtype=object, tupleize_cols=False)[encoding.term_of]
     )
-    return Study(units, matter, label, names, terms, references, getattr(model, "verbose", 0))
+    matter = np.union1d(matter, reported_selection(reported, p))
+    return Study(
+        units, reported, matter, label, names, terms, references, getattr(model, "verbose", 0)
+    )
 
 # %% ../../nbs/inference/13_study.ipynb #570fd0b4
 def fitted_coefficients(model: Any, target: Hashable, of: str) -> Floats:

@@ -114,6 +114,9 @@ def _transfer(model: Any) -> Summary:
         f"{target}: {rows}{model.n_features_in_:,} columns; method {model.method!r}",
         f"Sources: {len(reports[0]):,}, with {int(reports[0]['rows'].sum()):,} rows",
     ]
+    if "given_as" in reports[0]:
+        kinds = reports[0]["given_as"].value_counts(sort=False)
+        lines[-1] += "; " + ", ".join(f"{count} as {kind}" for kind, count in kinds.items())
     if not len(reports[0]):
         return Summary(lines, {})
     borrowed = []
@@ -138,7 +141,10 @@ def _hierarchical(model: Any) -> Summary:
         f"Domains: {len(report):,}; shrinkage toward the shared slopes from "
         f"{report['shrinkage'].min():.2f} to {report['shrinkage'].max():.2f}",
     ]
-    return Summary(lines, _largest_domains(report, "domains"))
+    tables = _largest_domains(report, "domains")
+    if hasattr(model, "source_report_"):
+        tables |= _largest_domains(model.source_report_, "summaries")
+    return Summary(lines, tables)
 
 # %% ../../nbs/inference/00_summary.ipynb #b2b80ea7
 MOST_COLUMNS_SHOWN = 8

@@ -116,10 +116,10 @@ def _scatter_test(hypothesis: Hypothesis, panels: list[Panel]) -> WaldTest:
 ROWS_PER_HYPOTHESIS = 3
 
 
-def _largest_of(p_values: Floats) -> WaldTest:
+def _largest_of(p_values: Floats, reason: str) -> WaldTest:
     smallest = p_values.min()
     p_value = stats.binom.sf(0, p_values.size, smallest)
-    note = f"too many to test jointly: the largest of {p_values.size} separate statistics"
+    note = f"{reason}: the largest of {p_values.size} separate statistics"
     return WaldTest(float(stats.chi2.isf(smallest, 1)), p_values.size, float(p_value), note)
 
 
@@ -181,7 +181,9 @@ def _separate_tests(panels: list[Panel], of: str, across: bool) -> WaldTest:
         p_values = np.array([test.p_value for test in tests if test.df])
     else:
         p_values = np.hstack([own.p_value[own.bounded] for own in _by_column(panels, of)])
-    return _largest_of(p_values) if p_values.size else WaldTest(0.0, 0, 1.0)
+    reported = len(panels[0].found) > len(panels[0].units)
+    reason = "summaries hold no covariances" if reported else "too many to test jointly"
+    return _largest_of(p_values, reason) if p_values.size else WaldTest(0.0, 0, 1.0)
 
 
 def _left_out(panels: list[Panel], of: str, study: Study, columns: Indices) -> str:
@@ -257,13 +259,20 @@ def wald_test(
     quantiles = np.unique(model.quantiles_)
     if across_quantiles and quantiles.size < 2:
         raise ValueError("across_quantiles=True needs a model fitted to several quantiles.")
+    if across_quantiles and study.reported:
+        raise ValueError(
+            f"across_quantiles=True with of={of!r} needs the covariance of each source's slopes "
+            "between quantiles, which summaries do not hold. Use of='target'."
+        )
     columns = np.setdiff1d(find_positions(features, study), study.references)
     require(columns.size, "features", "more than a reference level", features)
     count = columns.size * (quantiles.size - across_quantiles)
-    jointly = count <= max(_capacity(study, of), 1)
+    jointly = count <= max(_capacity(study, of), 1) and not study.reported
     influence = jointly or across_quantiles or study.shares_groups
     request = Request(columns, study.names, influence=influence, verbose=study.verbose)
-    panels = [estimate_units(study.units, tau, request) for tau in quantiles.tolist()]
+    panels = [
+        estimate_units(study.units, tau, request, study.reported) for tau in quantiles.tolist()
+    ]
     test = (_joint_test if jointly else _separate_tests)(panels, of, across_quantiles)
     notes = [test.note, _left_out(panels, of, study, columns)]
     return test._replace(note="; ".join(filter(None, notes)))

@@ -73,7 +73,7 @@ def plot_sources(
     """The target's held-out loss when pooled with each source, against the threshold.
 
     A hollow mark is a source that is not shown to be informative. The default method may use a
-    source above the threshold, with slopes of its own. For a model that ran no detection, the
+    source above the threshold, with slopes of its own. If some source did not go through detection, the
     height is the source's agreement with the target.
 
     Parameters
@@ -90,7 +90,9 @@ def plot_sources(
     'source'
     """
     report = attribute_at(model, "source_report_", quantile)
-    detected = report["held_out_loss"].notna().any()
+    if "used" not in report:
+        raise ValueError("This model judged no sources. Fit a TransferQuantileRegressor.")
+    detected = len(report) > 0 and report["held_out_loss"].notna().all()
     if not (detected or (len(report) and "agreement" in report)):
         raise ValueError("This model judged no sources. Fit one that has some.")
     key = "held_out_loss" if detected else "agreement"
