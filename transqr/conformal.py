@@ -131,7 +131,8 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
 
     Intervals cover about `coverage` of new target rows, on average over rows and samples.
     That is observed. What is guaranteed, for unweighted exchangeable rows in K equal folds and
-    independent sources, is a miss rate of at most ``2 * (1 - coverage) + 2 * (K - 1) / (n + K)``.
+    independent sources, is a miss rate of at most ``2 * (1 - coverage) + 2 * coverage * (K - 1) / (n + K)``.
+    For a 90% interval from 40 rows in 5 folds, that is a coverage of 64%.
 
     Parameters
     ----------
