@@ -220,3 +220,16 @@ def test_conformal_intervals_follow_the_curves():
         assert abs(covered(bands, new_y) - 0.8) < 0.07
         widths.append(np.ptp(bands, axis=1).mean())
     assert widths[0] < 0.8 * widths[1]
+
+
+def test_an_interrupted_refit_keeps_the_curves(monkeypatch):
+    model = fit(X, Y, DOMAIN)
+    before = model.predict(NEW, DOMAIN)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("transqr.hierarchical_regressor.fit_nonlinear", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, -Y, DOMAIN)
+    np.testing.assert_array_equal(model.predict(NEW, DOMAIN), before)

@@ -51,7 +51,7 @@ def print_comparison(table: pd.DataFrame, method: str) -> None:
 def draw_story(
     model: TransferQuantileRegressor, X: pd.DataFrame, table: pd.DataFrame
 ) -> Figure:
-    """Who lent, what was learnt, and whether it helped."""
+    """Which sources were used, what was learnt, and whether it helped."""
     with plt.rc_context(STYLE):
         figure = Figure(figsize=(10, 6.4), dpi=150)
         grid = figure.add_gridspec(2, height_ratios=(2, 3))

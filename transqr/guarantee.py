@@ -162,9 +162,8 @@ def refutes(loss: Loss, y: Floats, index_bound: float) -> bool:
     return any(b is not None and a > b * _ALLOWANCE for a, b in zip(seen, declared))
 
 # %% ../nbs/10_guarantee.ipynb #bd0df62c
-_MOVE_GRID = (
-    200  # even, to leave out zero; it includes the ends, where a Lipschitz loss grows least
-)
+# Even, to leave out zero; it includes the ends, where a Lipschitz loss grows least.
+_MOVE_GRID = 200
 
 
 def residual_growth(loss: Loss, errors: Floats, index_bound: float) -> float:

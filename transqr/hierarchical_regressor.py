@@ -215,7 +215,7 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         with naming_columns(X):
             cleaned = set_aside_miscoded(sample, Settings(), recorded_columns(encoding))
             sources = gather(cleaned.sample, labels, matched, cleaned.sample)
-            fitted, of_curves = self._fit_model(cleaned, sources, quantiles)
+            fitted, curves, of_curves = self._fit_model(cleaned, sources, quantiles)
         for domain, column, fill in cleaned.constants:  # its own values are in other units
             fitted.intercept[:, domain] += fill * fitted.coef[:, domain, column]
             fitted.coef[:, domain, column] = 0
@@ -225,6 +225,7 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
             for at in range(quantiles.size)
         ]
         self._store(X, encoding, groups, cleaned, results)
+        self._curves = curves
         self._matched = matched
         if matched:
             self.source_report_ = sources.labelled(sources.facts.iloc[len(labels) :])
@@ -236,17 +237,15 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
 
     def _fit_model(
         self, cleaned: Cleaned, sources: Sources, quantiles: Floats
-    ) -> tuple[Hierarchy, dict[str, Floats]]:
-        """Keep any curves. Returns the linear model, and what the curves change in its report."""
-        self._curves = None
+    ) -> tuple[Hierarchy, _Curves | None, dict[str, Floats]]:
+        """The linear model, any curves, and what those change in its report."""
         if not self.nonlinear:
             slopes = list(sources.coefficients.values())
             fitted = fit_with_directions(sources.sample, quantiles, slopes)
-            return _without_stand_ins(fitted, cleaned.sample.starts.size - 1), {}
+            return _without_stand_ins(fitted, cleaned.sample.starts.size - 1), None, {}
         linear, curved, terms, distance = fit_nonlinear(cleaned.sample, quantiles)
-        if terms:
-            self._curves = _Curves(terms, *curved.with_new_domain(), cleaned.constants)
-        return linear, {"scale": curved.scales, "nonlinearity": distance}
+        curves = _Curves(terms, *curved.with_new_domain(), cleaned.constants) if terms else None
+        return linear, curves, {"scale": curved.scales, "nonlinearity": distance}
 
     def _domains(self, sample_domain: Any, n: int) -> Indices:
         """Each row's position among the fitted domains."""

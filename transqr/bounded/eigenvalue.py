@@ -62,9 +62,8 @@ def _gram(X: Any, rows: slice = slice(None)) -> Floats:
 # %% ../../nbs/bounded/03_eigenvalue.ipynb #d56d9fa0
 # Any schedule gives a valid bound; a longer one may give a lower one.
 _STEPS = 200
-_HEAD_ONLY = range(
-    130, _STEPS - 1
-)  # the last step rescales all of v, so that it ends in the cone
+# The last step rescales all of v, so that it ends in the cone.
+_HEAD_ONLY = range(130, _STEPS - 1)
 _STEP_SIZE = 0.9  # over the largest eigenvalue of X.T @ X, so that no step overshoots
 
 

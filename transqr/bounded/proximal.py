@@ -219,9 +219,8 @@ def _loss_change(
 
 # %% ../../nbs/bounded/01_proximal.ipynb #82973552
 _FLOOR = 1e-4  # of a column's norm times the loss's mean slope at zero
-_FIRST_DAMPING = (
-    0.03  # of slope^2 / loss, a curvature: small, so the first step is nearly Newton's
-)
+# Of slope^2 / loss, a curvature: small, so the first step is nearly Newton's.
+_FIRST_DAMPING = 0.03
 _LEAST_DAMPING = 1e-16  # of the first: above zero, so that it can grow again
 _DAMPING_FACTOR = 8  # crosses several decades in a few steps
 _DAMPING_AFTER_FAILURE = 0.01  # of the mean curvature; less would repeat the step

@@ -105,9 +105,7 @@ class Encoding:
     zeroed: Indices = field(default_factory=lambda: np.zeros(0, np.intp))  # columns left out
     level_spans: list[slice] = field(default_factory=list)  # each begins with its reference
     recorded: Indices = field(default_factory=lambda: np.zeros(0, np.intp))  # may be miscoded
-    gaps: pd.DataFrame = field(
-        default_factory=pd.DataFrame
-    )  # what was done about missing cells
+    gaps: pd.DataFrame = field(default_factory=pd.DataFrame)  # what was done about each
 
     @property
     def is_sparse(self) -> bool:
@@ -214,9 +212,8 @@ class Encoding:
         """The rows of X as numbers. Unless `strict`, a level never seen is the reference."""
         frame = self.table(X)
         require(len(frame), "X", "a table with at least one row", frame.shape)
-        if (
-            self.formula is None
-        ):  # the caller has checked the columns, and an array has no names
+        if self.formula is None:
+            # The caller has checked the columns, and an array has no names.
             frame = frame.set_axis(pd.Index(self.order, tupleize_cols=False), axis=1)
         values = self.columns(frame, self._domains(sample_domain, len(frame)), strict).values
         if self.marked:
@@ -229,9 +226,8 @@ class Encoding:
             values[:, self.zeroed] = 0
         matrix = as_matrix(values)
         with np.errstate(all="ignore"):
-            finite = np.isfinite(matrix.moments(np.full(len(frame), 1 / len(frame)))).all(
-                axis=0
-            )
+            moments = matrix.moments(np.full(len(frame), 1 / len(frame)))
+        finite = np.isfinite(moments).all(axis=0)
         if not finite.all():
             names = [self.names[j] for j in np.flatnonzero(~finite)]
             raise ValueError(

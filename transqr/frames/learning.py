@@ -108,9 +108,8 @@ def _learn_inputs(
     numbers = read_numbers(frame, numeric)
     if np.isinf(numbers).any():
         raise unusable([numeric[j] for j in np.flatnonzero(np.isinf(numbers).any(axis=0))])
-    numbers[:, np.isnan(numbers[in_target]).all(axis=0)] = (
-        np.nan
-    )  # so that it predicts no other
+    target_lacks = np.isnan(numbers[in_target]).all(axis=0)
+    numbers[:, target_lacks] = np.nan  # so that such a column predicts no other
     return Inputs(numeric, factors, Imputer.learn(numbers, weights, domains))
 
 

@@ -36,7 +36,7 @@ def _refit_centre(
     whole, y = centre.posterior, centre.y[rows]
     blocks, profile = prior_of(centre.basis, pilot)
     layout = replace(whole.layout.of_target(rows), blocks=blocks, profile=profile)
-    outside = Refit(whole.layout, sources).summary(whole, centre.response)
+    outside = Refit(whole.layout, sources).normal_equations(whole, centre.response)
     common = common_scale(whole.layout, centre.y - centre.held_out, centre.y)
     fitted = layout.Z @ pilot
     fitted += weighted_quantile(y - fitted, layout.counts, 0.5)
@@ -67,7 +67,7 @@ def predict_from_fold(
     predictions = np.empty((len(departures), len(Z)))
     for at, departure in enumerate(departures):
         whole, loss = departure.posterior, departure.loss
-        outside = others.summary(whole, departure.response)
+        outside = others.normal_equations(whole, departure.response)
         posterior = Posterior(rotated, whole.variances.of_target(), outside)
         rest = residuals - layout.Z @ departure.spread_coefs
         mode, _ = find_mode(posterior, loss, rest, departure.response[rows])

@@ -13,9 +13,9 @@ from scipy.linalg import cho_solve
 from .._core.jit import Floats, Indices
 from transqr.hierarchical.gaussian import (
     Layout,
+    NormalEquations,
     Posterior,
     Rotated,
-    Summary,
     cross_products,
     factorise,
 )
@@ -34,7 +34,7 @@ class Refit:
         self.changed = list(rows)
         self.rotated = Rotated(layout, rows)
 
-    def summary(self, posterior: Posterior, y: Floats) -> Summary:
+    def normal_equations(self, posterior: Posterior, y: Floats) -> NormalEquations:
         """What the kept rows say about the shared slopes, at the posterior's variances."""
         old, new = posterior.rotated, self.rotated
         replaced = np.isin(old.domain, self.changed)
@@ -46,7 +46,7 @@ class Refit:
                 products + (posterior.precision * old.rotate(y) * ~replaced) @ old.columns
             )
         precision = new.precision(posterior.variances)
-        return Summary(
+        return NormalEquations(
             information + cross_products(new.columns, precision),
             products + (precision * new.rotate(y)) @ new.columns,
         )
@@ -54,7 +54,7 @@ class Refit:
     def solve(self, posterior: Posterior, y: Floats) -> Floats:
         """Each domain's coefficients from the kept rows."""
         old, new, variances = posterior.rotated, self.rotated, posterior.variances
-        information, products = self.summary(posterior, y)
+        information, products = self.normal_equations(posterior, y)
         factor = factorise(np.asarray(information), posterior.prior)
         shared = cho_solve((factor, True), np.asarray(products), check_finite=False)
         coefs = old.coefs(variances, shared, old.rotate(y))

@@ -69,14 +69,14 @@ def choose_terms(centre: Centre) -> tuple[Terms, Indices]:
     """The terms to add to this linear centre, and the block of each."""
     found, design = screen(centre), centre.basis.design
     room = max(MOST_CELLS // centre.y.size, FEWEST_FEATURES)
-    spare = min(MOST_LANDMARKS, room // 2)  # kept for the surface
+    reserved = min(MOST_LANDMARKS, room // 2)  # kept for the surface
     parts: list[Curve | Surface] = []
     blocks = []
     order = np.argsort(~found.bends, kind="stable")
     for position in order[found.continuous[order]][:MOST_CURVES].tolist():
         bends = found.bends[position]
         curve = fit_curve(found, position, PLAIN_KNOTS if bends else KNOTS)
-        if room - curve.mixing.shape[1] < spare:
+        if room - curve.mixing.shape[1] < reserved:
             break
         room -= curve.mixing.shape[1]
         blocks.append(OWN + len(parts) if bends else CURVES)

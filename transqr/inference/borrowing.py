@@ -51,9 +51,8 @@ def predict_target(
 
 # %% ../../nbs/inference/12_borrowing.ipynb #03672b80
 EXCEPTION_RATES = np.array([0.04, 0.2, 0.5, 0.99])
-RATE_PRIOR = np.array(
-    [0.7, 0.05, 0.05, 0.2]
-)  # most targets are like their sources, or not at all
+# Most targets are like their sources, or not at all.
+RATE_PRIOR = np.array([0.7, 0.05, 0.05, 0.2])
 EXCEPTION_SCALE = 2.5  # c: a smaller departure cannot be told from noise
 SPREAD_PRIOR_COLUMNS = 1.0
 LEAST_PRIOR_SHARE = 0.05  # however many columns agree, the next may not

@@ -24,7 +24,7 @@ from .random_effects import contrasts, shared_slopes
 from .score_test import SlopeTests
 from .study import Study, find_positions, fitted_coefficients, make_study
 from ..regressor import LinearQuantileModel
-from ..settings import is_number, require, require_choice
+from ..settings import is_number, require, require_choice, require_flag
 
 # %% ../../nbs/inference/14_coefficients.ipynb #29a183cc
 def _frame(found: Estimates) -> pd.DataFrame:
@@ -85,8 +85,8 @@ def _check_options(
     valid = is_number(confidence) and 0 < confidence < 1
     require(valid, "confidence", "strictly between 0 and 1, such as 0.95", confidence)
     require_choice("adjust", adjust, tuple(ADJUSTMENTS))
-    for name, flag in (("borrow", borrow), ("intercept", intercept)):
-        require(isinstance(flag, bool | np.bool_), name, "True or False", flag)
+    require_flag("borrow", borrow)
+    require_flag("intercept", intercept)
     require(not borrow or of == "target", "of", "'target' with borrow=True", of)
     if intercept and not getattr(model, "fit_intercept", True):
         raise ValueError("intercept=True needs a model with fit_intercept=True.")

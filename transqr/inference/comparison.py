@@ -220,9 +220,9 @@ def compare_transfer(
     def held_out(task: tuple[str, int]) -> Floats:
         method, fold = task
         training, present, matched, own_settings, tested, truth = prepared[fold]
-        lent = gather_for(method, own_settings, training, present, matched)
+        gathered = gather_for(method, own_settings, training, present, matched)
         coefs, intercepts = fit_lines(
-            method, lent, sources, own_settings, quantiles, source_fits
+            method, gathered, sources, own_settings, quantiles, source_fits
         )
         return truth[:, None] - uncross(apply(tested, coefs).T + intercepts, quantiles)
 

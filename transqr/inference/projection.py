@@ -68,8 +68,9 @@ class Span:
     @cached_property
     def squares(self) -> Floats:
         """Every column's mean square outside the span, under the design's own weights."""
-        pulls = self.design.product(np.vstack([self.weights, self.basis * self.weights])) ** 2
-        return np.asarray(self.design.varies + pulls[0] - pulls[1:].sum(axis=0))
+        products = self.design.product(np.vstack([self.weights, self.basis * self.weights]))
+        means, inside = products[0], products[1:]
+        return np.asarray(self.design.varies + means**2 - np.sum(inside**2, axis=0))
 
     def adding(self, column: int) -> "Span":
         return replace(self, selected=np.append(self.selected, column))

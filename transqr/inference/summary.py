@@ -8,7 +8,6 @@ __all__ = ['ROWS_FOR_SDS', 'MOST_DOMAINS_SHOWN', 'MOST_COLUMNS_SHOWN', 'Outline'
 # %% ../../nbs/inference/00_summary.ipynb #a775b663
 from dataclasses import dataclass
 from html import escape
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.jit import Floats
 from ..matrix.sample import Sample
-from ..settings import require
+from ..settings import require_count
 from ..tables import abridged
 
 # %% ../../nbs/inference/00_summary.ipynb #0bb192dd
@@ -172,7 +171,7 @@ def _encoding(encoding: Any) -> Summary:
 def summarise(model: Any, top: int) -> Summary:
     """The summary of any of the quantile estimators."""
     check_is_fitted(model)
-    require(isinstance(top, Integral) and top > 0, "top", "a positive integer", top)
+    require_count("top", top)
     if hasattr(model, "domain_report_"):
         part = _hierarchical(model)
     elif hasattr(model, "source_report_"):

@@ -22,7 +22,7 @@ from .random_effects import contrast_weights, contrasts, pool, shared_slopes
 from .study import Study, find_positions, make_study
 from ..matrix.sample import effective_size
 from ..regressor import LinearQuantileModel
-from ..settings import require
+from ..settings import require, require_flag
 
 # %% ../../nbs/inference/15_wald.ipynb #981fb173
 def _covariance(panels: list[Panel], weights: list[Floats]) -> Floats:
@@ -244,8 +244,7 @@ def wald_test(
     >>> test.df, test.p_value < 0.01
     (3, True)
     """
-    flag = isinstance(across_quantiles, bool | np.bool_)
-    require(flag, "across_quantiles", "True or False", across_quantiles)
+    require_flag("across_quantiles", across_quantiles)
     study = make_study(
         model,
         X,

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._core.jit import Floats, Indices
 from ..frames.columns import as_frame, holds_numbers, read_numbers
 from ..regressor import LinearQuantileModel
-from ..settings import require
+from ..settings import require, require_count
 from ..tables import check_matrix, check_new_rows, feature_names
 from ..transfer_regressor import TransferQuantileRegressor
 
@@ -70,7 +70,7 @@ def find_column(feature: Any, names: list[Any]) -> int:
 
 
 def largest(sizes: Floats, top: int) -> Indices:
-    require(isinstance(top, Integral) and top > 0, "top", "a positive integer", top)
+    require_count("top", top)
     count = min(top, np.count_nonzero(sizes))
     return np.argsort(-sizes, kind="stable")[:count]
 

@@ -104,9 +104,7 @@ def _measure(
     centre = (pilot(workspace, workspace.n).coef * design.scale)[columns]
     Z = design.columns(columns)
     Z *= roots
-    reserved = 3 * (
-        limits.rows_per_direction > 1
-    )  # for the mean and f, unless the limit is off
+    reserved = 3 if limits.rows_per_direction > 1 else 0  # for the mean and f
     most = int(
         np.clip(people.count // limits.rows_per_direction - reserved, 1, MOST_DIRECTIONS)
     )

@@ -82,8 +82,10 @@ def _contradicted(slopes: Floats, variance: float, judges: Sample) -> bool:
     wider = (
         np.log(max(variance * judges.weights.sum() / (squares or np.inf) * (n - 1) / n, 1)) / 2
     )
-    spare = max(n - ROWS_TO_FIT, 0)
-    from_spread = spare * wider**2 / (2 * (spare * SPREAD_VARIANCE + LOG_SD_VARIANCE))
+    residual_df = max(n - ROWS_TO_FIT, 0)
+    from_spread = (
+        residual_df * wider**2 / (2 * (residual_df * SPREAD_VARIANCE + LOG_SD_VARIANCE))
+    )
     bar = CONTRADICTED * min(max(n / ROWS_TO_RESIST, ROWS_TO_FIT / n), 1)
     return bool(losses[0] > losses[1:].min() * np.exp((bar - from_spread) / n))
 

@@ -54,13 +54,13 @@ def _newton_step(
     curved = Gram(gram.rows.copy(), gram.slots, gram.used)
     _curve(groups, x, curved.rows, norm.weights)
     pivot(problem, curved, x, tolerance)
-    bend, change = np.zeros(x.size), np.empty(x.size)
-    update_gradient(gram, damping, x, start.copy(), bend)
+    gradient_change, change = np.zeros(x.size), np.empty(x.size)
+    update_gradient(gram, damping, x, start.copy(), gradient_change)
     slope = curvature = 0.0
     for j in range(x.size):
         change[j] = x[j] - start[j]
         slope += change[j] * gradient[j]
-        curvature += change[j] * bend[j]
+        curvature += change[j] * gradient_change[j]
     length = 1.0
     for _ in range(MOST_HALVINGS):
         rise = length * (slope + length * curvature / 2)

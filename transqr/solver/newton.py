@@ -26,9 +26,8 @@ from .surrogate import Curvature, KKTTerms, curvature, propose, serves, total
 FIRST_DAMPING = 0.05  # so a step where the loss is flat moves twenty bandwidths
 DAMPING_FALL = 8  # after a full step
 SLOW = 0.5  # of the violation before the step
-MOST_OVERSHOOTS = (
-    2  # shortened steps at one alpha, after which the model needs the far rows too
-)
+# Shortened steps at one alpha, after which the model needs the far rows too.
+MOST_OVERSHOOTS = 2
 MOST_DRIFT = 0.02  # of the curvature: a step then still gains nearly two digits
 MOST_DRIFT_WITH_GRAM = 0.1  # one digit
 MODELLED_WITH_GRAM = 0.95  # a gradient's fraction of its l1 weight, so that the model lasts

@@ -38,9 +38,8 @@ class Quadratic(NamedTuple):
     start: Floats
 
 # %% ../../nbs/solver/02_quadratic.ipynb #ccb7f9d4
-OVER_RELAXATION = (
-    1.25  # any step under 2 goes downhill; this saves sweeps on correlated columns
-)
+# Any step under 2 goes downhill; this saves sweeps on correlated columns.
+OVER_RELAXATION = 1.25
 
 
 @jit_loop

@@ -74,9 +74,8 @@ def curvature_along(X: Floats, residuals: Floats, bandwidth: float, step: Floats
     return round(float((after - before + slopes * shift).mean() / (step @ step)), 10)
 
 # %% ../../nbs/theory/05_curvature.ipynb #1d329142
-_RADIUS = 1 / (
-    4 * 2.027
-)  # in bandwidths: the largest r that the paper allows for Gaussian rows
+# In bandwidths: the largest r that the paper allows for Gaussian rows.
+_RADIUS = 1 / (4 * 2.027)
 _PENALTIES = np.geomspace(0.3, 0.003, 12)  # shares of the penalty that selects no column
 
 

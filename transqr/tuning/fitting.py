@@ -130,9 +130,8 @@ def largest_useful_alpha(
 
 # %% ../../nbs/tuning/10_fitting.ipynb #8a47107a
 BIC_PATIENCE = 25  # in the price of one slope
-OUT_OF_REACH = (
-    0.1  # of the rise in BIC; explaining one direction's noise lowers it by about 1 / n
-)
+# Of the rise in BIC; explaining one direction's noise lowers it by about 1 / n.
+OUT_OF_REACH = 0.1
 GROUP_PATIENCE = 5  # in that of the largest group: several may enter before any has paid off
 
 
