@@ -28,8 +28,8 @@ L0_CELLS = [
     *(l0_cell(2, 4, shift=shift) for shift in (1, 4)),
 ]
 PLAN = {
-    **dict.fromkeys(L1_CELLS, ("target_only", "naive", "oracle", "detected")),
-    **dict.fromkeys(L0_CELLS, ("target_only", "pooled", "l0")),
+    **dict.fromkeys(L1_CELLS, ("target_only", "naive", "oracle", "detected", "auto")),
+    **dict.fromkeys(L0_CELLS, ("target_only", "pooled", "l0", "auto")),
 }
 # Appendix C, by figure: the design, a transferable source's m, and the predictors' law.
 TAIL_FIGURES = {6: ("l1", 10, "t"), 7: ("l1", 10, "gaussian")}

@@ -181,3 +181,13 @@ def test_detection_keeps_good_sources_and_drops_hostile_ones():
         found = detect_sources(make_sample(data.X, data.y, data.domain, 0), Settings())
         kept[np.array(found.sources, int) - 1] += 1 / 5
     assert kept[:4].mean() >= 0.95 - 1e-9 and kept[4:].mean() <= 0.1
+
+
+@pytest.mark.parametrize("quantile", [0.05, 0.5, 0.9, 0.95])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_bounded_loss_is_least_at_the_quantile_of_a_skewed_response(quantile, sign):
+    y = sign * np.exp(2 * np.random.default_rng(1000).normal(size=4000))
+    sample = make_sample(np.ones((y.size, 1)), y, cv=None)
+    shares = np.linspace(0.01, 0.99, 99)
+    losses = bounded_loss(sample, y - np.quantile(y, shares)[:, None], quantile).mean(axis=1)
+    assert shares[losses.argmin()] == pytest.approx(quantile)

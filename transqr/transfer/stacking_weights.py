@@ -32,7 +32,7 @@ def weigh(
 ) -> tuple[Floats, Floats]:
     """Stacking weights and mean held-out losses, from `residuals` of shape (fits, folds, rows)."""
     _, rows = np.nonzero(test)
-    losses = bounded_loss(sample, residuals[:, test], quantile) @ sample.weights[rows]
+    losses = bounded_loss(sample, residuals, quantile)[:, test] @ sample.weights[rows]
     losses /= sample.weights[rows].sum()
     n = sample.independent_size(np.asarray(test.any(axis=0)))
     return stacking_weights(losses, n, priors), losses
