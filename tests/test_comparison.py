@@ -164,3 +164,11 @@ def test_a_splitter_that_leaves_no_inner_fold_still_works(cv):
     data = make_transfer_regression(n_target=60, n_sources=1, n_features=5)
     table = compare_transfer(data.X, data.y, data.domain, target=0, cv=cv, methods=["l1"])
     assert table.gain["unconditional"] < 0 < table.held_out_loss["l1"]
+
+
+def test_fits_that_rest_on_a_point_mass_score_alike():
+    data = make_transfer_regression(n_sources=2, n_features=5, coef=[0.1])
+    y = np.maximum(data.y, 0)
+    table = compare(data.X, y, data.domain, quantile=0.1, methods=["auto"])
+    assert table["coverage"].to_numpy() == pytest.approx(np.mean(y[data.domain == 0] == 0))
+    assert (table["gain"] == 0).all()

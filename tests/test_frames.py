@@ -497,3 +497,31 @@ def test_numeric_tables_name_their_slopes():
     assert fit("smoothed", X[["age", "smoker"]]).coef_names_.tolist() == ["age", "smoker"]
     assert fit("smoothed", X[["age"]].to_numpy()).coef_names_.tolist() == ["x0"]
     assert not hasattr(SmoothedQuantileRegressor(), "coef_names_")
+
+
+@pytest.mark.parametrize("term", ["cr(age, df=4)", "cc(age, df=4)"])
+def test_a_spline_whose_columns_sum_to_one_can_be_tested(term):
+    y = Y + 2 * np.sin(X["age"])
+    model = SmoothedQuantileRegressor(formula=f"{term} + zone").fit(X, y)
+    test = wald_test(model, X, y, features=term)
+    assert test.p_value < 1e-6 and not test.note
+    rest = coefficient_table(model, X, y, features=term).iloc[1:]
+    assert test.df == len(rest) and np.isfinite(rest["std_err"]).all()
+    assert_allclose(rest["estimate"], rest["coef"], atol=0.5)
+
+
+def test_a_term_is_found_as_the_formula_spelt_it():
+    table = X.rename(columns={"age": "age (y)"})
+    term = "bs(`age (y)`,df=4)"
+    model = SmoothedQuantileRegressor(formula=term).fit(table, Y)
+    assert wald_test(model, table, Y, features=term).df == 4
+
+
+@pytest.mark.parametrize("table", [X, GAPPY])
+def test_the_shrinkage_plot_reads_the_models_own_columns(table):
+    y = Y + 4 * np.log(X["dose"])
+    model = HierarchicalQuantileRegressor(formula="zone + smoker + log(dose) + age")
+    model.set_params(missing="impute").fit(table, y, SITE)
+    ax = plotting.plot_shrinkage(model, table, y, SITE, feature="log(dose)", ax=Figure().gca())
+    (own,) = (marks for marks in ax.collections if marks.get_label() == "its own rows alone")
+    assert_allclose(own.get_offsets()[:, 0], 4, atol=0.5)

@@ -381,7 +381,6 @@ def test_a_site_refuses_a_term_that_learns_from_its_rows(term):
 @pytest.mark.parametrize(
     "theirs, ours, message",
     [
-        ("sex * dose", "sex * dose", "code 'sex' against 'M'"),
         ("age + log(dose)", None, r"'log\(dose\)' where the model has 'dose'"),
         (AGREED, AGREED.replace("50", "60"), r"knots=\[50\].*knots=\[60\]"),
     ],
@@ -390,6 +389,43 @@ def test_columns_that_mean_different_things_are_refused(theirs, ours, message):
     summaries = {"s": summarize_source(*OTHER, formula=theirs)}
     with pytest.raises(ValueError, match=message):
         TransferQuantileRegressor(formula=ours, summaries=summaries).fit(*OWN)
+
+
+def test_interactions_meet_unless_a_site_lacks_the_first_level():
+    options = {"formula": "sex * dose + ward * age"}
+    summaries = {"s": summarize_source(*OTHER, **options)}
+    model = TransferQuantileRegressor(summaries=summaries, **options).fit(*OWN)
+    assert model.source_report_.loc["s", "columns"] == model.coef_.size
+    summaries = {"s": summarize_source(*patients(500, 1, wards=(0, 0.5, 0.5)), **options)}
+    with pytest.raises(ValueError, match="code 'ward' against 'b'"):
+        model.set_params(summaries=summaries).fit(*OWN)
+
+
+@pytest.mark.parametrize(
+    "estimator", [TransferQuantileRegressor, HierarchicalQuantileRegressor]
+)
+@pytest.mark.parametrize("levels", ["abc", (7, 8, 9)])
+@pytest.mark.parametrize("formula", [None, "sex + ward * age"])
+def test_a_level_that_only_a_summary_has_is_borrowed(estimator, levels, formula):
+    def recoded(X, y):
+        return X.assign(ward=X["ward"].map(dict(zip("abc", levels))).astype("category")), y
+
+    summaries = {"s": summarize_source(*recoded(*OTHER), formula=formula)}
+    model = estimator(summaries=summaries, formula=formula)
+    model.fit(*recoded(*patients(60, 0, wards=(0.6, 0.4, 0))))
+    X, y = recoded(*patients(500, 2, wards=(0, 0, 1)))
+    # The level adds 3, which the default's target-only candidate cannot know.
+    assert abs(np.median(y - model.predict(X))) < 1
+    with pytest.raises(ValueError, match="never saw"):
+        model.predict(X.assign(ward="z"))
+
+
+def test_a_mark_for_one_sites_gaps_is_no_other_variable():
+    options = {"formula": AGREED, "missing": "impute"}
+    gappy = OTHER[0].assign(age=OTHER[0]["age"].where(np.arange(2000) > 40))
+    summaries = {"s": summarize_source(gappy, OTHER[1], **options)}
+    model = TransferQuantileRegressor(summaries=summaries, **options).fit(*OWN)
+    assert abs(coefficient_table(model, *OWN, of="contrast")["estimate"]["ward[c]"]) < 1
 
 
 def test_levels_that_are_spelt_differently_are_refused():

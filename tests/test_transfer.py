@@ -13,7 +13,7 @@ from transqr.transfer.algorithms import (
     oracle_trans_sqr_l0,
     trans_sqr,
 )
-from transqr.transfer.detection import Trials
+from transqr.transfer.detection import Trials, bounded_loss
 from transqr.tuning.workspace import Workspace
 from transqr.validation import make_sample
 

@@ -23,6 +23,7 @@ from .frames.learning import encoded_settings, learn_encoding, recorded_columns
 from .inference.summary import Outline, Summary, outline, summarise
 from .matrix.protocol import Matrix, apply
 from .settings import Settings, check_quantiles, is_number, require, require_one_step
+from .sites.matching import check_summaries
 from transqr.tables import (
     check_new_rows,
     feature_names,
@@ -89,6 +90,8 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: Any,
         every_domain: bool = False,
     ) -> tuple[Encoding, Matrix] | tuple[None, None]:
+        summaries = check_summaries(getattr(self, "summaries", None)).values()
+        sites = [summary.columns for summary in summaries if summary.moments]
         return learn_encoding(
             X,
             sample_domain,
@@ -99,6 +102,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             intercept=getattr(self, "fit_intercept", True),
             penalised=not (is_number(alpha := getattr(self, "alpha", None)) and alpha == 0),
             every_domain=every_domain,
+            sites=sites if summaries else None,
         )
 
     def _store(

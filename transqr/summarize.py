@@ -25,7 +25,7 @@ from .settings import Settings, check_quantiles
 from .sites.disclosure import Limits
 from .sites.matching import Schema, require_fixed_terms
 from .sites.moments import Release, release
-from .sites.summary import SourceSummary, terms_of
+from .sites.summary import SourceSummary
 from .tables import naming_columns
 from .tuning.miscoded import set_aside_miscoded
 from .tuning.workspace import Workspace
@@ -137,7 +137,7 @@ def summarize_source(
     """
     quantiles, limits = check_quantiles(quantile), Limits(min_rows, rows_per_direction)
     encoding, matrix = learn_encoding(
-        X, None, None, sample_weight, formula=formula, missing=missing
+        X, None, None, sample_weight, formula=formula, missing=missing, sites=[]
     )
     require_fixed_terms(X, encoding)
     sample = make_sample(
@@ -151,7 +151,7 @@ def summarize_source(
     slopes, std_err = _own_slopes(released, names, schema, quantiles)
     return SourceSummary(
         columns=tuple(names[released.columns]),
-        terms=terms_of(names),
+        terms=schema.terms,
         width=len(schema.variables) * schema.unnamed,
         rows=round(released.sample.independent_size()),
         quantiles=quantiles,

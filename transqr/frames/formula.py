@@ -155,6 +155,15 @@ class Formula:
         with self._explained():
             return parse(self.text, _context={"__formulaic_variables_available__": self.in_dot})
 
+    def interacting(self) -> set[Hashable]:
+        """The columns that enter an interaction, other than through stated contrasts."""
+        products = [_names_in(term) for term in self._terms() if len(term.factors) > 1]
+        return {
+            column
+            for name, (column, role) in self.variables.items()
+            if role != "ordered" and any(name in names for names in products)
+        }
+
     def evaluate(self, data: Mapping[str, Any], sparse: bool, learn: bool = False) -> Columns:
         """The columns, without the intercept's, from each variable's values."""
         spec = ModelSpec(

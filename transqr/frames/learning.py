@@ -7,8 +7,9 @@ __all__ = ['FEWEST_MARKED', 'learn_encoding', 'by_column', 'column_options', 're
 
 # %% ../../nbs/frames/07_learning.ipynb #e00055fb
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from transqr.frames.columns import (
     require_factors,
 )
 from .encoding import Encoding, Inputs, as_dense
-from .factors import Factor
+from .factors import MISSING, Factor
 from .imputation import Imputer
 from .lacking import restore_spread
 from ..matrix.protocol import Matrix
@@ -113,6 +114,18 @@ def _learn_inputs(
     return Inputs(numeric, factors, Imputer.learn(numbers, weights, domains))
 
 
+def _agree_with_sites(
+    factors: dict[Hashable, Factor], interacting: set[Hashable], sites: Sequence[Sequence[str]]
+) -> None:
+    """Add the levels that only other sites have, and code interactions as they all will."""
+    for name, factor in factors.items():
+        factor = reduce(Factor.with_levels_of, sites, factor)
+        if name in interacting:
+            levels = sorted(factor.levels, key=lambda level: (level == MISSING, str(level)))
+            factor = replace(factor, levels=levels)
+        factors[name] = factor
+
+
 def _name_columns(encoding: Encoding, built: Columns) -> None:
     """Record the matrix's columns and terms, given what is done about the gaps."""
     handling = encoding.gaps["handling"]
@@ -136,8 +149,13 @@ def _name_columns(encoding: Encoding, built: Columns) -> None:
     ends = np.cumsum(built.sizes).tolist()
     for term, column, size, end in zip(built.terms, built.alone, built.sizes, ends):
         factor = encoding.factor_of(term, column)
-        if encoding.intercept and factor and size == len(factor.levels):
-            encoding.level_spans.append(slice(end - size, end))
+        span = slice(end - size, end)
+        if factor:
+            sums_to_one = size == len(factor.levels)
+        else:  # as the columns of some splines do
+            sums_to_one = size > 1 and np.allclose(built.values[:, span].sum(axis=1), 1)
+        if encoding.intercept and sums_to_one:
+            encoding.level_spans.append(span)
 
 # %% ../../nbs/frames/07_learning.ipynb #33b8ef4d
 def learn_encoding(
@@ -151,10 +169,12 @@ def learn_encoding(
     intercept: bool = True,
     penalised: bool = True,
     every_domain: bool = False,
+    sites: Sequence[Sequence[str]] | None = None,
 ) -> tuple[Encoding, Matrix] | tuple[None, None]:
     """The encoding of X and its matrix, or None twice if X can be used as it is.
 
     With `every_domain`, `target` is only the first label, and no domain is preferred.
+    `sites` is given if summaries are made or used, and holds the column names of any in use.
     """
     require_choice("missing", missing, ("error", "impute"))
     if formula is None and missing == "error" and not has_text(X):
@@ -183,6 +203,8 @@ def learn_encoding(
     inputs = _learn_inputs(
         frame, variables, missing == "impute", weights[kept], domains, in_target
     )
+    if sites is not None:
+        _agree_with_sites(inputs.factors, parsed.interacting() if parsed else set(), sites)
     labels = [labels[k] for k in present]
     encoding = Encoding(inputs, order, parsed, intercept, labels, -1 if every_domain else 0)
     built = encoding.columns(frame, domains, strict=True, learn=True)

@@ -38,6 +38,7 @@ from transqr.transfer.methods import (
 from ..transfer_regressor import TransferQuantileRegressor
 from ..tuning.miscoded import set_aside_miscoded
 from ..tuning.nested_folds import without_fold
+from ..tuning.pilot import NARROWEST, spread_of
 from ..tuning.quantiles import uncross
 from ..tuning.scale import standard_error, weighted_quantile
 from ..validation import make_domains, warn_if_thin
@@ -78,15 +79,24 @@ def fit_lines(
 
 # %% ../../nbs/inference/16_comparison.ipynb #d0c835c8
 def score(
-    residuals: Floats, alone: Floats, quantile: float, weights: Floats, clusters: Indices
+    residuals: Floats,
+    alone: Floats,
+    quantile: float,
+    weights: Floats,
+    clusters: Indices,
+    tie: float,
 ) -> dict[str, float]:
-    """One row of the table, from a method's held-out residuals and the target-only ones."""
+    """One row of the table, from a method's held-out residuals and the target-only ones.
+
+    Numbers closer than `tie` are equal.
+    """
     losses = check_loss(residuals, quantile)
     gains = check_loss(alone, quantile) - losses
+    gains[np.abs(gains) < tie] = 0
     return {
         "held_out_loss": float(np.average(losses, weights=weights)),
         "std_err": standard_error(losses, weights, clusters),
-        "coverage": float(np.average(residuals <= 0, weights=weights)),
+        "coverage": float(np.average(residuals <= tie, weights=weights)),
         "gain": float(np.average(gains, weights=weights)),
         "gain_std_err": standard_error(gains, weights, clusters),
         "rows": np.unique(clusters).size,
@@ -235,12 +245,13 @@ def compare_transfer(
             source_fits = fit_each_source(prepared[0].training, settings, quantiles)
         parts = each(held_out, list(product(names, folds)), settings, "comparing methods")
     residuals = dict(zip(names, np.concatenate(parts).reshape(len(names), -1, quantiles.size)))
+    tie = NARROWEST * spread_of(own, own.y)  # how near a smoothed fit comes to a point mass
     alone = residuals["target_only"]
     _, rows = np.nonzero(own.test)
     clusters = own.group_numbers()[rows]
     table = pd.DataFrame(
         [
-            score(residuals[name][:, k], alone[:, k], tau, own.weights[rows], clusters)
+            score(residuals[name][:, k], alone[:, k], tau, own.weights[rows], clusters, tie)
             for k, tau in enumerate(quantiles)
             for name in names
         ],

@@ -213,6 +213,11 @@ def fitted_coefficients(model: Any, target: Hashable, of: str) -> Floats:
     return np.asarray({"target": own, "shared": shared, "contrast": own - shared}[of])
 
 # %% ../../nbs/inference/13_study.ipynb #ee624ee7
+def _as_typed(name: Hashable) -> Hashable:
+    """A term without the spaces and backticks in which its name and a formula may differ."""
+    return "".join(name.replace("`", "").split()) if isinstance(name, str) else name
+
+
 def find_positions(features: Any, study: Study) -> Indices:
     """The columns that `features` names. A term stands for all of its columns."""
     names = study.names
@@ -230,11 +235,14 @@ def find_positions(features: Any, study: Study) -> Indices:
         for j, term in enumerate(study.terms):
             by_term.setdefault(term, []).append(j)
         known |= by_term
+        known = {_as_typed(name): own for name, own in known.items()} | known
 
     def positions(feature: Any) -> list[int]:
         if isinstance(feature, Hashable) and not isinstance(feature, bool | np.bool_):
             if feature in known:
                 return known[feature]
+            if study.terms is not None and _as_typed(feature) in known:
+                return known[_as_typed(feature)]
             if isinstance(feature, Integral) and -names.size <= int(feature) < names.size:
                 return [int(feature) % names.size]
         spelt = {str(name).casefold(): name for name in known}

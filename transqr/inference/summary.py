@@ -87,7 +87,7 @@ def _slopes(model: Any, top: int) -> dict[str, pd.DataFrame]:
     values = np.column_stack([np.ravel(model.intercept_), coefs[:, shown]])
     kind = "shared slopes" if hasattr(model, "domain_coef_") else "slopes"
     order = "size" if model._outline is None else "size per SD"
-    caption = f"Penalised {kind}: {shown.size} of {count} non-zero, in order of {order}"
+    caption = f"Penalised {kind}: {shown.size} of the {count} non-zero, in order of {order}"
     return {caption: _side_by_side(model, list(values), ["Intercept", *labels])}
 
 

@@ -58,7 +58,7 @@ def slope_units(table: pd.DataFrame | None, X: Any) -> str:
     if X is None:
         return "change in y per unit of the feature"
     encoded = table is not None and "term" in table
-    return "change in y per SD of a column of X, or per unit of another" if encoded else PER_SD
+    return "change in y per SD of a column of X,\nor per unit of another" if encoded else PER_SD
 
 
 def find_column(feature: Any, names: list[Any]) -> int:

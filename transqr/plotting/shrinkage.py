@@ -22,6 +22,7 @@ from .axes import add_legend, make_axes, name_rows, short_label
 from .inputs import attribute_at, find_column, largest, names_and_sds
 from ..settings import Settings
 from ..style import BLUE, GREY
+from ..tables import check_new_rows
 from ..tuning.fitting import fit
 from ..tuning.workspace import Workspace
 from ..validation import make_domains
@@ -76,8 +77,15 @@ def plot_shrinkage(
     column = (
         int(np.argmax(np.abs(shared) * sds)) if feature is None else find_column(feature, names)
     )
+    matrix = check_new_rows(model, X, sample_domain)
     sample, labels = make_domains(
-        X, y, sample_domain, slopes.index[0], sample_weight=sample_weight, cv=None
+        X,
+        y,
+        sample_domain,
+        slopes.index[0],
+        sample_weight=sample_weight,
+        cv=None,
+        matrix=matrix,
     )
     sample = replace(
         sample, matrix=model._codes.replace_in(sample.matrix, sample.domain_numbers())

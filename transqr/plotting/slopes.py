@@ -94,7 +94,7 @@ def plot_coefficients(
     ax.scatter(shared + contrast, rows, 12, "black", label="sum", zorder=3)
     ax.axvline(0, color=GREY, linewidth=0.8)
     name_rows(ax, [names[j] for j in shown])
-    count = f"{shown.size} of {np.count_nonzero(sizes)} non-zero"
+    count = f"{shown.size} of the {np.count_nonzero(sizes)} non-zero"
     ax.set(xlabel=PER_SD, ylabel=f"feature ({count})")
     if shown.size:
         add_legend(ax)

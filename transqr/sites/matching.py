@@ -17,6 +17,7 @@ import pandas as pd
 from .._core.jit import Floats, Indices
 from ..frames.columns import as_frame, read_numbers
 from ..frames.encoding import Encoding, as_dense
+from ..frames.factors import spelling
 from ..matrix.sample import Masks
 from ..settings import require
 from .summary import SourceSummary, plain_name, term_of, terms_of
@@ -37,6 +38,11 @@ class Schema:
     levels: list[list[str]] = field(default_factory=list)  # by factor, the reference first
     references: dict[str, str] = field(default_factory=dict)  # of the factors in interactions
     zeroed: Indices = field(default_factory=lambda: np.zeros(0, np.intp))
+    marks: int = 0  # the last columns, which mark gaps and so differ from site to site
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return terms_of(self.names[: len(self.names) - self.marks])
 
     @classmethod
     def of(cls, X: Any, p: int, encoding: Encoding | None) -> Self:
@@ -55,7 +61,8 @@ class Schema:
         unnamed = not hasattr(X, "columns") and encoding.formula is None
         if unnamed:  # as without an encoding
             names = [name.removeprefix("x") for name in names]
-        return cls(names, encoding.order, unnamed, levels, references, encoding.zeroed)
+        marks = len(encoding.marked)
+        return cls(names, encoding.order, unnamed, levels, references, encoding.zeroed, marks)
 
 # %% ../../nbs/sites/06_matching.ipynb #09a00025
 _UNSTATED_CONTRASTS = re.compile(r"\bC\([^,()]+,(?![^:]*(treatment\(.+\)\)|levels=))")
@@ -108,9 +115,8 @@ def _named(summary: SourceSummary, schema: Schema) -> SourceSummary:
 
 
 def _require_same_terms(summary: SourceSummary, schema: Schema) -> None:
-    own = terms_of(schema.names)
-    theirs_only = sorted(set(summary.terms).difference(own))
-    ours_only = sorted(set(own).difference(summary.terms))
+    theirs_only = sorted(set(summary.terms).difference(schema.terms))
+    ours_only = sorted(set(schema.terms).difference(summary.terms))
     for built, others in (theirs_only, ours_only), (ours_only, theirs_only):
         for term in filter(re.compile(r"\w\(|\S:\S").search, built):
             used = [name for name in schema.variables if _mentions(term, name)]
@@ -134,10 +140,10 @@ def _require_same_names(summary: SourceSummary, schema: Schema) -> None:
     ours = set(schema.names).union(*schema.levels)
     shared = ours.intersection(summary.columns)
     theirs_only = [name for name in summary.columns if name not in shared]
-    spelt = {"".join(name.casefold().split()): name for name in ours - shared}
+    spelt = {spelling(name): name for name in ours - shared}
     unmet = set(terms_of(ours)).difference(terms_of(shared))
     for name in theirs_only:
-        if near := spelt.get("".join(name.casefold().split())):
+        if near := spelt.get(spelling(name)):
             raise ValueError(
                 f"it has the column {name!r} where the model has {near!r}. Rename one"
             )
@@ -204,7 +210,7 @@ def _match(summary: SourceSummary, schema: Schema, quantiles: Floats) -> Matched
     if summary.moments:
         lasso = (summary.moments.centre / summary.moments.sds)[None]
         centre = _against_references(summary, (lasso, lasso), schema)[0]
-    others = sorted(set(summary.terms).symmetric_difference(terms_of(schema.names)))
+    others = sorted(set(summary.terms).symmetric_difference(schema.terms))
     lacks = pd.Index(map(term_of, schema.names)).isin(others)
     return Matched(summary, places, slopes, errors, at, centre, lacks, others)
 
