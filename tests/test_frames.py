@@ -525,3 +525,49 @@ def test_the_shrinkage_plot_reads_the_models_own_columns(table):
     ax = plotting.plot_shrinkage(model, table, y, SITE, feature="log(dose)", ax=Figure().gca())
     (own,) = (marks for marks in ax.collections if marks.get_label() == "its own rows alone")
     assert_allclose(own.get_offsets()[:, 0], 4, atol=0.5)
+
+
+@pytest.mark.parametrize("column", ["age", "zone"])
+@pytest.mark.parametrize("options", [{"of": "contrast"}, {"of": "shared"}, {"borrow": True}])
+def test_a_source_that_lacks_a_variable_is_not_compared(column, options):
+    def table(X, rows=slice(None)):
+        data = X[rows], Y[rows], SITE[rows]
+        model = TransferQuantileRegressor(target="ours", missing="impute").fit(*data)
+        return coefficient_table(model, *data, **options).drop(columns="coef")
+
+    found = table(X.assign(**{column: X[column].where(SITE != "north")}))
+    expected = table(X, SITE != "north").loc[found.index.intersection(["age", "dose"])]
+    assert_allclose(found.loc[expected.index, "estimate"], expected["estimate"], atol=1e-3)
+    assert found.loc["dose", "note"] == f"without ['north'], which lack some of ['{column}']"
+    with pytest.raises(ValueError, match=f"same variables.*'{column}'"):
+        table(X.assign(**{column: X[column].where(SITE == "ours")}))
+
+
+def test_a_hierarchical_models_target_is_tested_on_what_it_has():
+    kept = (SITE != "ours") | (X["zone"] != "town")
+    data = X.assign(dose=X["dose"].where(SITE != "ours"))[kept], Y[kept], SITE[kept]
+    model = HierarchicalQuantileRegressor(missing="impute").fit(*data)
+    table = coefficient_table(model, *data, target="ours")
+    assert table["note"][["zone[farm]", "dose"]].tolist() == [
+        "reference level",
+        "constant in the target",
+    ]
+    assert_allclose(table.loc["zone[city]", ["coef", "estimate"]].tolist(), -3.5, atol=0.5)
+
+
+@pytest.mark.parametrize("term", ["I(age - age.min())", "I(age / age.max())"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_term_that_uses_a_columns_extreme_is_refused(term, seed):
+    table = draw(seed)[0].round({"age": 0})  # many rows share each extreme
+    with pytest.raises(ValueError, match="depend on the other rows"):
+        SmoothedQuantileRegressor(formula=f"{term} + dose").fit(table, Y)
+
+
+def test_entries_by_term_never_go_to_another_term():
+    model = SmoothedQuantileRegressor(
+        formula="age:dose + smoker", alpha=1, penalty_factor=[0, 1]
+    )
+    with pytest.raises(ValueError, match=r"order \['smoker', 'age:dose'\]"):
+        model.fit(X, Y)
+    model.set_params(penalty_factor=pd.Series({"smoker": 1, "age:dose": 0})).fit(X, Y)
+    assert model.coef_names_[model.coef_ != 0].tolist() == ["age:dose"]

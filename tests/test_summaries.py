@@ -428,6 +428,40 @@ def test_a_mark_for_one_sites_gaps_is_no_other_variable():
     assert abs(coefficient_table(model, *OWN, of="contrast")["estimate"]["ward[c]"]) < 1
 
 
+@pytest.mark.parametrize("blank_at", ["site", "target"])
+@pytest.mark.parametrize("column", ["age", "ward"])
+def test_a_blank_column_is_a_variable_that_is_lacking(blank_at, column):
+    tables = {"site": OTHER[0], "target": OWN[0]}
+    tables[blank_at] = tables[blank_at].assign(**{column: None})
+    summaries = {"s": summarize_source(tables["site"], OTHER[1], missing="impute")}
+    model = TransferQuantileRegressor(summaries=summaries, missing="impute")
+    with pytest.raises(ValueError, match=rf"same variables.*\['{column}'\]"):
+        coefficient_table(
+            model.fit(tables["target"], OWN[1]), tables["target"], OWN[1], of="contrast"
+        )
+
+
+def test_published_interactions_against_another_reference_are_refused():
+    paper = published({"age": 0.05, "sex[T.F]": -2, "age:sex[T.F]": 0.01}, [0.01] * 3)
+    with pytest.raises(ValueError, match="do not code 'sex' against 'F'"):
+        TransferQuantileRegressor(formula="age * sex", summaries={"s": paper}).fit(*OWN)
+
+
+def test_a_published_flag_meets_a_boolean_column():
+    X = pd.DataFrame({"age": OWN[0]["age"], "male": OWN[0]["sex"] == "M"})
+    paper = published({"age": 0.05, "male[T.True]": 2}, [0.01] * 2)
+    model = TransferQuantileRegressor(summaries={"s": paper}).fit(X, OWN[1])
+    assert model.source_report_.loc["s", "columns"] == 2
+
+
+def test_a_rare_level_is_not_named_as_a_reference():
+    X = OTHER[0].assign(ward=OTHER[0]["ward"].where(np.arange(2000) > 0, "_rare"))
+    with pytest.raises(ValueError, match="against '_rare', which too few rows have"):
+        summarize_source(X, OTHER[1], formula="age * ward")
+    summary = summarize_source(X, OTHER[1], formula="age * C(ward, contr.treatment('a'))")
+    assert "_rare" not in str(summary)
+
+
 def test_levels_that_are_spelt_differently_are_refused():
     spelt = OTHER[0].replace({"F": "female", "M": "male"})
     with pytest.raises(ValueError, match="codes 'sex' as"):

@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike
 
 from ._core.jit import Floats
 from ._core.parallel import serial_blas
+from .frames.columns import as_frame
+from .frames.encoding import Encoding
 from .frames.learning import learn_encoding, recorded_columns
 from .inference.estimates import Request, estimate_domain
 from .matrix.joined import Widened
@@ -32,6 +34,21 @@ from .tuning.workspace import Workspace
 from .validation import make_sample
 
 # %% ../nbs/13_summarize.ipynb #7ef9f8f4
+def _require_common_references(
+    X: Any, encoding: Encoding, schema: Schema, sample: Sample, limits: Limits
+) -> None:
+    """A summary names its interactions' reference levels, so none may be a rare one."""
+    for column, factor in encoding.inputs.factors.items():
+        if str(column) in schema.references:
+            codes = factor.codes(as_frame(X)[column].iloc[sample.origin], strict=False)
+            if np.unique(sample.group_numbers()[codes == 0]).size < limits.min_rows:
+                raise ValueError(
+                    f"The interactions of {column!r} are coded against {factor.levels[0]!r}, which "
+                    "too few rows have for the summary to name it. State a common level, as in "
+                    f"C({column}, contr.treatment('level')), in the formula at every site."
+                )
+
+
 def _with_both_levels(sample: Sample, schema: Schema) -> tuple[Sample, pd.Index]:
     names = pd.Index(schema.names)
     pairs = [levels for levels in schema.levels if levels[0] not in names]
@@ -148,6 +165,8 @@ def summarize_source(
         sample = set_aside_miscoded(sample, Settings(), recorded_columns(encoding)).sample
     sample, names = _with_both_levels(sample, schema)
     released = release(sample, limits)
+    if encoding:
+        _require_common_references(X, encoding, schema, released.sample, limits)
     slopes, std_err = _own_slopes(released, names, schema, quantiles)
     return SourceSummary(
         columns=tuple(names[released.columns]),

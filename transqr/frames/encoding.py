@@ -7,7 +7,7 @@ __all__ = ['MOST_DENSE_LEVELS', 'Inputs', 'as_dense', 'Encoding']
 
 # %% ../../nbs/frames/05_encoding.ipynb #b22a77b4
 from collections import UserString
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -20,6 +20,7 @@ from .columns import Columns, as_frame, read_numbers
 from .factors import Factor, dummies, dummy_names
 from .imputation import Imputer
 from ..matrix.protocol import Matrix, as_matrix
+from ..matrix.sample import Masks
 from ..settings import require
 from ..tables import HOW_TO, abridged, unusable
 from ..vectors import check_labels
@@ -103,7 +104,9 @@ class Encoding:
     terms: list[Hashable] = field(default_factory=list)
     term_of: Indices = field(default_factory=lambda: np.zeros(0, np.intp))  # each column's
     zeroed: Indices = field(default_factory=lambda: np.zeros(0, np.intp))  # columns left out
-    level_spans: list[slice] = field(default_factory=list)  # each begins with its reference
+    uses: list[list[Hashable]] = field(default_factory=list)  # each term's columns of the table
+    level_spans: list[slice] = field(default_factory=list)  # columns that sum to the intercept
+    references: list[int] = field(default_factory=list)  # one column of each span
     recorded: Indices = field(default_factory=lambda: np.zeros(0, np.intp))  # may be miscoded
     gaps: pd.DataFrame = field(default_factory=pd.DataFrame)  # what was done about each
 
@@ -169,22 +172,23 @@ class Encoding:
         }
         return self._every_level(self.formula.evaluate(data, self.is_sparse, learn), codes)
 
-    @property
-    def references(self) -> Indices:
-        """The columns of the reference levels, which the other columns and the intercept span."""
-        return np.array([span.start for span in self.level_spans], np.intp)
+    def made_from(self, columns: Iterable[Hashable]) -> Masks:
+        """Whether each column of the matrix uses one of these `columns` of the table."""
+        given = set(columns)
+        return np.array([not given.isdisjoint(uses) for uses in self.uses])[self.term_of]
 
     def against_references(self, coefs: Floats) -> Floats:
         """The same models, with a slope of 0 for each reference. The intercept is last."""
         coefs = coefs.copy()
-        for span in self.level_spans:
-            reference = coefs[..., span.start].copy()
+        for span, column in zip(self.level_spans, self.references):
+            reference = coefs[..., column].copy()
             coefs[..., span] -= reference[..., None]
             coefs[..., -1] += reference
         return coefs
 
-    def without_references(self) -> Self:
-        return replace(self, zeroed=np.union1d(self.zeroed, self.references))
+    def without(self, columns: Any) -> Self:
+        """The same, with these `columns` of the matrix held at zero too."""
+        return replace(self, zeroed=np.union1d(self.zeroed, columns).astype(np.intp))
 
     def _domains(self, sample_domain: Any, n: int) -> Indices:
         if sample_domain is None:
@@ -208,13 +212,17 @@ class Encoding:
             else frame
         )
 
+    def named(self, X: Any) -> pd.DataFrame:
+        """X's table under the fit's names, which an array lacks. The caller checks the columns."""
+        frame = self.table(X)
+        if self.formula:
+            return frame
+        return frame.set_axis(pd.Index(self.order, tupleize_cols=False), axis=1)
+
     def matrix(self, X: Any, sample_domain: Any = None, strict: bool = True) -> Matrix:
         """The rows of X as numbers. Unless `strict`, a level never seen is the reference."""
-        frame = self.table(X)
+        frame = self.named(X)
         require(len(frame), "X", "a table with at least one row", frame.shape)
-        if self.formula is None:
-            # The caller has checked the columns, and an array has no names.
-            frame = frame.set_axis(pd.Index(self.order, tupleize_cols=False), axis=1)
         values = self.columns(frame, self._domains(sample_domain, len(frame)), strict).values
         if self.marked:
             marks = frame[self.marked].isna().to_numpy(float)

@@ -151,9 +151,15 @@ class Formula:
                 f"formula {self._with_names(self.text)!r} failed: {reason}"
             ) from None
 
-    def _terms(self) -> Any:
+    def _terms(self, ordering: str = "degree") -> Any:
+        context = {"__formulaic_variables_available__": self.in_dot}
         with self._explained():
-            return parse(self.text, _context={"__formulaic_variables_available__": self.in_dot})
+            return parse(self.text, _ordering=ordering, _context=context)
+
+    def reordered(self) -> bool:
+        """Whether the terms, which are sorted by their degree, were written in another order."""
+        degrees = [term.degree for term in self._terms("none") if term.degree]
+        return degrees != sorted(degrees)
 
     def interacting(self) -> set[Hashable]:
         """The columns that enter an interaction, other than through stated contrasts."""

@@ -7,7 +7,7 @@ __all__ = ['FEWEST_MARKED', 'learn_encoding', 'by_column', 'column_options', 're
 
 # %% ../../nbs/frames/07_learning.ipynb #e00055fb
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -56,29 +56,35 @@ def _describe_gaps(
     return pd.DataFrame(table).rename_axis("column")
 
 # %% ../../nbs/frames/07_learning.ipynb #b1ce7375
-def _lacked_columns(
-    encoding: Encoding, built: Columns, frame: pd.DataFrame, domains: Indices
-) -> Masks:
+def _lacked_columns(encoding: Encoding, frame: pd.DataFrame, domains: Indices) -> Masks:
     """Whether each domain lacks something that each column of the matrix is made from."""
     lacks = frame[encoding.gaps.index].isna().groupby(domains).all()
-    by_term = np.zeros((len(lacks), len(built.terms)), bool)
-    for at, uses in enumerate(built.terms.values()):
-        for name in filter(lacks.__contains__, uses):
-            by_term[:, at] |= lacks[name].to_numpy()
-    return by_term[:, encoding.term_of]
+    return np.array([encoding.made_from(lacks.columns[own]) for own in lacks.to_numpy()])
 
 # %% ../../nbs/frames/07_learning.ipynb #f2819dcd
 _ROWS_CHECKED = 100
 
 
+def _subsets(numbers: Floats) -> Iterator[Indices]:
+    """Some rows, and then single ones that lack each column's least and its greatest value."""
+    yield np.arange(len(numbers))[::-2][:_ROWS_CHECKED]
+    lacks = np.hstack([numbers > np.fmin.reduce(numbers), numbers < np.fmax.reduce(numbers)])
+    while lacks.any():
+        row = lacks.sum(axis=1).argmax()
+        yield np.array([row])
+        lacks = lacks[:, ~lacks[row]]
+
+
 def _require_row_by_row(
     encoding: Encoding, frame: pd.DataFrame, domains: Indices, whole: Columns
 ) -> None:
-    rows = np.arange(len(frame))[::-2][:_ROWS_CHECKED]
-    parts = whole.values[rows], encoding.columns(frame.iloc[rows], domains[rows], True).values
-    together, apart = map(as_dense, parts)
-    size = np.abs(np.nan_to_num(together)).max(axis=0)
-    same = np.isclose(together, apart, atol=1e-9 * size, equal_nan=True).all(axis=0)
+    same = np.ones(len(whole.names), bool)
+    size = np.zeros(same.size)
+    for rows in _subsets(read_numbers(frame, encoding.inputs.numeric)):
+        together = as_dense(whole.values[rows])
+        apart = as_dense(encoding.columns(frame.iloc[rows], domains[rows], True).values)
+        size = np.maximum(size, np.abs(np.nan_to_num(together)).max(axis=0))
+        same &= np.isclose(together, apart, atol=1e-9 * size, equal_nan=True).all(axis=0)
     if not same.all():
         names = [whole.names[j] for j in np.flatnonzero(~same)]
         raise ValueError(
@@ -129,7 +135,6 @@ def _agree_with_sites(
 def _name_columns(encoding: Encoding, built: Columns) -> None:
     """Record the matrix's columns and terms, given what is done about the gaps."""
     handling = encoding.gaps["handling"]
-    left_out = set(handling.index[handling == "left out"])
     first_term: dict[Hashable, int] = {}
     for at, uses in enumerate(built.terms.values()):
         for name in uses:
@@ -137,12 +142,13 @@ def _name_columns(encoding: Encoding, built: Columns) -> None:
     encoding.marked = handling.index[handling == "filled and marked"].tolist()
     encoding.names = [*built.names, *(f"{name}[missing]" for name in encoding.marked)]
     encoding.terms = list(built.terms)
+    encoding.uses = list(built.terms.values())
     term_of = np.repeat(np.arange(len(built.sizes)), built.sizes)
     encoding.term_of = np.append(
         term_of, [first_term[name] for name in encoding.marked]
     ).astype(np.intp)
-    dropped = np.array([not left_out.isdisjoint(uses) for uses in built.terms.values()])
-    encoding.zeroed = np.flatnonzero(dropped[term_of])
+    left_out = encoding.made_from(handling.index[handling == "left out"])
+    encoding.zeroed = np.flatnonzero(left_out[: term_of.size])
     mentions = Counter(name for names in built.terms.values() for name in set(names))
     plain = {name for name in encoding.inputs.numeric if mentions[name] == 1}
     encoding.recorded = np.flatnonzero([name in plain for name in built.names])
@@ -156,6 +162,7 @@ def _name_columns(encoding: Encoding, built: Columns) -> None:
             sums_to_one = size > 1 and np.allclose(built.values[:, span].sum(axis=1), 1)
         if encoding.intercept and sums_to_one:
             encoding.level_spans.append(span)
+            encoding.references.append(span.start)
 
 # %% ../../nbs/frames/07_learning.ipynb #33b8ef4d
 def learn_encoding(
@@ -213,10 +220,10 @@ def learn_encoding(
     encoding.gaps = _describe_gaps(frame, inputs, domains, in_target)
     _name_columns(encoding, built)
     if not penalised:
-        encoding = encoding.without_references()
+        encoding = encoding.without(encoding.references)
     matrix = encoding.matrix(frame, sample_domain)
     if encoding.gaps["domains_without"].any():
-        lacks = _lacked_columns(encoding, built, frame, domains)
+        lacks = _lacked_columns(encoding, frame, domains)
         matrix = restore_spread(matrix, weights[kept], domains, lacks)
     # A row without weight is never read, so any other row can hold its place.
     return encoding, matrix.take(np.maximum(np.cumsum(kept) - 1, 0))
@@ -232,6 +239,13 @@ def by_column(encoding: Encoding | None, values: Any, name: str) -> Any:
     wanted = f"one entry for each of the {len(terms)} terms, {abridged(terms)}"
     require(len(values) == len(terms), name, wanted, values)
     require_column_order(pd.DataFrame(columns=pd.Index(terms)), values, name)
+    named = isinstance(values, pd.Series) and list(values.index) == terms
+    if encoding.formula and encoding.formula.reordered() and not named:
+        raise ValueError(
+            f"{name} has an entry for each term, but the model's order of terms is not the "
+            f"formula's, since interactions come last. Write them in the order {abridged(terms)}, "
+            "or give a pandas Series with that index."
+        )
     entries = list(values)
     return [entries[at] for at in encoding.term_of]
 

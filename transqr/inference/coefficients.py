@@ -153,7 +153,7 @@ def coefficient_table(
         intercept's is not adjusted.
         ``spread``, with ``of="shared"``: the SD of the true slopes between domains.
         ``note``: why an estimate is missing, an interval unbounded, or a borrowed one rests
-        on one side alone; otherwise empty.
+        on one side alone; or which sources were left out for lacking a variable. Otherwise empty.
         ``term``, with factors, a formula or imputation: the term that the slope belongs to.
 
     Examples
@@ -177,9 +177,10 @@ def coefficient_table(
     request = Request(columns, study.names, confidence, verbose=study.verbose)
     names = study.names.insert(study.names.size, "Intercept") if intercept else study.names
     parts = []
-    for quantile, coef in zip(quantiles, fitted_coefficients(model, study.target, of)):
+    for quantile, coef in zip(quantiles, fitted_coefficients(model, study, of)):
         part = _one_quantile(study, quantile, request, of, borrow).set_axis(names[columns])
         part.insert(0, "coef", coef[columns])
+        part.loc[part["note"] == "", "note"] = study.note
         part.loc[np.isin(columns, study.references), "note"] = "reference level"
         if study.terms is not None:
             part["term"] = study.terms.insert(study.terms.size, "Intercept")[columns]

@@ -16,9 +16,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.jit import Floats, Indices
+from ..frames.encoding import Encoding
 from ..frames.learning import by_column
 from ..hierarchical_regressor import HierarchicalQuantileRegressor
 from .domains import Unit, make_units, reported_selection
+from ..matrix.sample import Sample
 from ..regressor import LinearQuantileModel
 from ..settings import require, require_choice
 from ..sites.matching import Matched
@@ -97,6 +99,64 @@ def _reporting(summaries: dict[Hashable, Matched], of: str) -> list[Matched]:
     return list(reporting.values())
 
 # %% ../../nbs/inference/13_study.ipynb #0de6780e
+def _lacked_variables(encoding: Encoding | None, X: Any, sample: Sample) -> list[set[Hashable]]:
+    """For each domain, the table's columns that the model uses and that it has no value of."""
+    if encoding is None or not encoding.gaps["domains_without"].any():
+        return [set() for _ in sample.starts[1:]]
+    used = encoding.gaps.index[encoding.gaps["handling"] != "left out"]
+    blank = encoding.named(X)[used].isna().to_numpy()[sample.origin]
+    return [set(used[own]) for own in np.logical_and.reduceat(blank, sample.starts[:-1])]
+
+
+def _comparable(
+    model: Any, labels: list[Hashable], lacks: list[set[Hashable]], of: str
+) -> tuple[list[int], list[Matched], str]:
+    """The domains and the summaries that take part, and a note on any domains that cannot."""
+    summaries = _summaries(model)
+    every = [*labels, *summaries]
+    chosen = [0, *_sources(model, every)]
+    domains = [k for k in chosen if k < len(labels)]
+    reported = _reporting({every[k]: summaries[every[k]] for k in chosen[len(domains) :]}, of)
+    used = [k for k in domains if not lacks[k]]
+    variables = abridged(sorted(set().union(*(lacks[k] for k in domains)), key=str))
+    others = [labels[k] for k in domains if lacks[k]]
+    note = f"without {abridged(others)}, which lack some of {variables}" if others else ""
+    if used and len(used) + len(reported) > 1:
+        return used, reported, note
+    asked = "borrow=True" if of == "target" else f"of={of!r}"
+    if others:
+        raise ValueError(
+            f"{asked} compares slopes that are adjusted for the same variables, and has none to "
+            f"compare {note}. Leave those variables out of the model."
+        )
+    raise ValueError(
+        f"{asked} needs sources: pass a model of several domains, all their rows, and "
+        "sample_domain."
+        + f" The summaries {list(summaries)} give no standard errors."
+        * bool(summaries)
+    )
+
+
+def _for_target(
+    encoding: Encoding, sample: Sample, lacks: set[Hashable], summaries: list[Hashable]
+) -> Encoding:
+    if summaries and lacks:
+        raise ValueError(
+            f"The target lacks {abridged(sorted(lacks, key=str))}, so its slopes cannot be compared "
+            f"with those of the summaries {summaries}. Leave those variables out of the model."
+        )
+    if summaries:
+        return encoding
+    encoding = encoding.without(np.flatnonzero(encoding.made_from(lacks)))
+    own = sample.domains([0])
+    shares, _ = own.matrix.moments(own.weights / own.weights.sum())
+    references = [
+        column if shares[column] else span.start + int(shares[span].argmax())
+        for span, column in zip(encoding.level_spans, encoding.references)
+    ]
+    return replace(encoding, references=references)
+
+# %% ../../nbs/inference/13_study.ipynb #438dab2e
 @dataclass(frozen=True)
 class Study:
     """The rows to test, and what is known of them."""
@@ -106,9 +166,22 @@ class Study:
     matter: Indices  # the columns that the sources select
     target: Hashable
     names: pd.Index
-    terms: pd.Index | None  # each column's, if the model encodes X
-    references: Indices  # the columns of reference levels, which are held at 0
+    encoding: Encoding | None
+    note: str  # on the domains that were left out
     verbose: int
+
+    @property
+    def terms(self) -> pd.Index | None:
+        """Each column's term, if the model encodes X."""
+        if self.encoding is None:
+            return None
+        terms = pd.Index(self.encoding.terms, dtype=object, tupleize_cols=False)
+        return terms[self.encoding.term_of]
+
+    @property
+    def references(self) -> Indices:
+        """The columns of reference levels, which are held at 0."""
+        return np.array(self.encoding.references if self.encoding else [], np.intp)
 
     @property
     def shares_groups(self) -> bool:
@@ -139,8 +212,6 @@ def make_study(
     matrix = check_new_rows(model, X, sample_domain)
     n, p = matrix.shape
     encoding = model._encoding
-    if encoding and encoding.level_spans:
-        matrix = encoding.without_references().matrix(X, sample_domain)
     if groups is None and model._grouped:
         raise ValueError(
             "The model was fitted with groups, and intervals that ignored them would be too "
@@ -157,24 +228,20 @@ def make_study(
         cv=None,
         matrix=matrix,
     )
-    sources, reported = [], []
-    if borrow or of != "target":
-        summaries = _summaries(model)
-        every = [*labels, *summaries]
-        chosen = _sources(model, every)
-        sources = [k for k in chosen if k < len(labels)]
-        reported = _reporting(
-            {every[k]: summaries[every[k]] for k in chosen[len(sources) :]}, of
-        )
-        if not sources and not reported:
-            raise ValueError(
-                f"{'borrow=True' if borrow else f'of={of!r}'} needs sources: pass a model of "
-                "several domains, all their rows, and sample_domain."
-                + f" The summaries {list(summaries)} give no standard errors."
-                * bool(summaries)
-            )
-    sample = sample.domains([0, *sources])
-    numbers = _fitted_numbers(model, [labels[k] for k in (0, *sources)])
+    needs_sources = borrow or of != "target"
+    summaries = _summaries(model) if needs_sources else {}
+    lacks = _lacked_variables(encoding, X, sample)
+    if encoding:
+        if of != "shared":
+            encoding = _for_target(encoding, sample, lacks[0], list(summaries))
+            lacks = [own - lacks[0] for own in lacks]
+        encoded = encoding.without(encoding.references).matrix(X, sample_domain)
+        sample = replace(sample, matrix=encoded.take(sample.origin))
+    used, reported, note = (
+        _comparable(model, labels, lacks, of) if needs_sources else ([0], [], "")
+    )
+    sample = sample.domains(used)
+    numbers = _fitted_numbers(model, [labels[k] for k in used])
     matrix = model._codes.replace_in(sample.matrix, numbers[sample.domain_numbers()])
     sample = replace(sample, matrix=matrix)
     factors = by_column(
@@ -186,30 +253,24 @@ def make_study(
             sample, getattr(model, "fit_intercept", True), unpenalised, model.quantiles_
         )
     names = pd.Index(list(feature_names(X, p, model)), name="feature", tupleize_cols=False)
-    references = encoding.references if encoding else np.zeros(0, np.intp)
-    terms = (
-        encoding
-        and pd.Index(encoding.terms, dtype=object, tupleize_cols=False)[encoding.term_of]
-    )
     matter = np.union1d(matter, reported_selection(reported, p))
-    return Study(
-        units, reported, matter, label, names, terms, references, getattr(model, "verbose", 0)
-    )
+    verbose = getattr(model, "verbose", 0)
+    return Study(units, reported, matter, label, names, encoding, note, verbose)
 
 # %% ../../nbs/inference/13_study.ipynb #570fd0b4
-def fitted_coefficients(model: Any, target: Hashable, of: str) -> Floats:
+def fitted_coefficients(model: Any, study: Study, of: str) -> Floats:
     """Of shape (quantiles, p + 1), with the intercept last."""
     if isinstance(model, HierarchicalQuantileRegressor):
-        k = 0 if model._labels is None else model._labels.index(target)
+        k = 0 if model._labels is None else model._labels.index(study.target)
         own = np.column_stack([model._coefs[:, k], model._intercepts[:, k]])
         shared_slopes = model.coef_
     else:
         own = np.column_stack([np.atleast_2d(model.coef_), np.ravel(model.intercept_)])
         shared_slopes = getattr(model, "shared_coef_", model.coef_)
     shared = np.column_stack([np.atleast_2d(shared_slopes), np.ravel(model.intercept_)])
-    if model._encoding:
-        own = model._encoding.against_references(own)
-        shared = model._encoding.against_references(shared)
+    if study.encoding:
+        own = study.encoding.against_references(own)
+        shared = study.encoding.against_references(shared)
     return np.asarray({"target": own, "shared": shared, "contrast": own - shared}[of])
 
 # %% ../../nbs/inference/13_study.ipynb #ee624ee7

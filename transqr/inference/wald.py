@@ -273,5 +273,5 @@ def wald_test(
         estimate_units(study.units, tau, request, study.reported) for tau in quantiles.tolist()
     ]
     test = (_joint_test if jointly else _separate_tests)(panels, of, across_quantiles)
-    notes = [test.note, _left_out(panels, of, study, columns)]
+    notes = [test.note, study.note, _left_out(panels, of, study, columns)]
     return test._replace(note="; ".join(filter(None, notes)))

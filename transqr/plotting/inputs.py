@@ -19,7 +19,7 @@ from .._core.jit import Floats, Indices
 from ..frames.columns import as_frame, holds_numbers, read_numbers
 from ..regressor import LinearQuantileModel
 from ..settings import require, require_count
-from ..tables import check_matrix, check_new_rows, feature_names
+from ..tables import abridged, check_matrix, check_new_rows, feature_names
 from ..transfer_regressor import TransferQuantileRegressor
 
 # %% ../../nbs/plotting/02_inputs.ipynb #2c756d26
@@ -65,7 +65,7 @@ def find_column(feature: Any, names: list[Any]) -> int:
     if feature in names:
         return names.index(feature)
     valid = isinstance(feature, Integral) and 0 <= int(feature) < len(names)
-    require(valid, "each feature", "the name or the position of a column of X", feature)
+    require(valid, "each feature", f"one of {abridged(names)}, or its position", feature)
     return int(feature)
 
 

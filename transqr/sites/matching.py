@@ -42,7 +42,10 @@ class Schema:
 
     @property
     def terms(self) -> tuple[str, ...]:
-        return terms_of(self.names[: len(self.names) - self.marks])
+        """Those that the rows give values to."""
+        return terms_of(
+            np.delete(np.array(self.names, object)[: len(self.names) - self.marks], self.zeroed)
+        )
 
     @classmethod
     def of(cls, X: Any, p: int, encoding: Encoding | None) -> Self:
@@ -114,6 +117,15 @@ def _named(summary: SourceSummary, schema: Schema) -> SourceSummary:
     )
 
 
+def _with_plain_flags(summary: SourceSummary, schema: Schema) -> SourceSummary:
+    """Other programs take a Boolean column for a factor, and call its slope ``name[True]``."""
+    plain = {name: name.replace("[True]", "") for name in summary.columns}
+    ours = set(schema.names)
+    return replace(
+        summary, columns=tuple(new if new in ours else old for old, new in plain.items())
+    )
+
+
 def _require_same_terms(summary: SourceSummary, schema: Schema) -> None:
     theirs_only = sorted(set(summary.terms).difference(schema.terms))
     ours_only = sorted(set(schema.terms).difference(summary.terms))
@@ -128,6 +140,18 @@ def _require_same_terms(summary: SourceSummary, schema: Schema) -> None:
                         "formula at every site"
                     )
     for name, level in schema.references.items():
+        # A published table does not name its reference, but has no slope for it.
+        ours_in_theirs = [
+            column
+            for column in set(summary.columns).difference(schema.names)
+            if ":" in column and f"{name}[{level}]" in column.split(":")
+        ]
+        if ours_in_theirs and name not in summary.references:
+            raise ValueError(
+                f"it has the slope {min(ours_in_theirs)!r}, so its interactions do not code {name!r} "
+                f"against {level!r} as the model's do. State its reference in the formula with "
+                f"C({name}, contr.treatment(...)), and name its slopes to match"
+            )
         if summary.references.get(name, level) != level:
             raise ValueError(
                 f"its interactions code {name!r} against {summary.references[name]!r}, and the "
@@ -141,7 +165,7 @@ def _require_same_names(summary: SourceSummary, schema: Schema) -> None:
     shared = ours.intersection(summary.columns)
     theirs_only = [name for name in summary.columns if name not in shared]
     spelt = {spelling(name): name for name in ours - shared}
-    unmet = set(terms_of(ours)).difference(terms_of(shared))
+    unmet = set(schema.terms).difference(terms_of(shared))
     for name in theirs_only:
         if near := spelt.get(spelling(name)):
             raise ValueError(
@@ -200,7 +224,7 @@ def _match(summary: SourceSummary, schema: Schema, quantiles: Floats) -> Matched
             f"it was made for the quantiles {summary.quantiles.tolist()}, and not for "
             f"{quantiles[~held].tolist()}. Ask the site for a summary with those"
         )
-    summary = _named(summary, schema)
+    summary = _with_plain_flags(_named(summary, schema), schema)
     _require_same_terms(summary, schema)
     _require_same_names(summary, schema)
     places = pd.Index(summary.columns).get_indexer(pd.Index(schema.names))
