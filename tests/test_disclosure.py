@@ -163,3 +163,14 @@ def test_the_printout_says_what_leaves_and_what_does_not():
 def test_too_few_rows_are_refused(rows, options, message):
     with pytest.raises(ValueError, match=message):
         summarize_source(*table(rows, 3), **options)
+
+
+@pytest.mark.parametrize("rows, groups", [(1, None), (6, np.arange(400) // 6)])
+def test_one_persons_value_is_not_spread_by_imputing_it(rows, groups):
+    X, y = table(400, 1)
+    X["rare"] = np.where(np.arange(400) < rows, 47.3, np.nan)
+    options = {"formula": "v0 * rare", "missing": "impute", "groups": groups}
+    open_summary = summarize_source(X, y, **options, **OFF)
+    sds = pd.Series(open_summary.moments.sds, open_summary.columns)
+    assert sds["v0:rare"] / sds["v0"] == pytest.approx(47.3)
+    assert summarize_source(X, y, **options).columns == ("v0",)

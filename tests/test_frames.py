@@ -538,7 +538,7 @@ def test_a_source_that_lacks_a_variable_is_not_compared(column, options):
     found = table(X.assign(**{column: X[column].where(SITE != "north")}))
     expected = table(X, SITE != "north").loc[found.index.intersection(["age", "dose"])]
     assert_allclose(found.loc[expected.index, "estimate"], expected["estimate"], atol=1e-3)
-    assert found.loc["dose", "note"] == f"without ['north'], which lack some of ['{column}']"
+    assert found.loc["dose", "note"] == f"without ['north'], whose gaps differ in ['{column}']"
     with pytest.raises(ValueError, match=f"same variables.*'{column}'"):
         table(X.assign(**{column: X[column].where(SITE == "ours")}))
 
@@ -571,3 +571,63 @@ def test_entries_by_term_never_go_to_another_term():
         model.fit(X, Y)
     model.set_params(penalty_factor=pd.Series({"smoker": 1, "age:dose": 0})).fit(X, Y)
     assert model.coef_names_[model.coef_ != 0].tolist() == ["age:dose"]
+
+
+@pytest.mark.parametrize("column", ["age", "zone"])
+def test_a_source_that_seldom_records_a_variable_is_not_compared(column):
+    table = X.assign(**{column: X[column].where((SITE != "north") | (np.arange(N) % 8 == 0))})
+    model = TransferQuantileRegressor(target="ours", missing="impute").fit(table, Y, SITE)
+    assert "without ['north']" in wald_test(model, table, Y, SITE, of="contrast").note
+
+
+CODED = X.assign(age=X["age"].where(np.arange(N) % 20 > 0, 999))
+
+
+@pytest.mark.parametrize(
+    "term", ["age * dose", "log(age)", "center(age)", "bs(age, df=4)", "age + I(age**2)"]
+)
+@pytest.mark.parametrize(
+    "estimator", [TransferQuantileRegressor, HierarchicalQuantileRegressor]
+)
+def test_a_code_inside_a_formula_is_set_aside(term, estimator):
+    model = estimator(formula=f"{term} + zone + smoker")
+    labels = {"sample_domain": SITE} if estimator is HierarchicalQuantileRegressor else {}
+    model.set_params(**{} if labels else {"target": "ours"})
+    clean = clone(model).fit(X, Y, SITE)
+    assert not clean.miscoded_
+    model = pickle.loads(pickle.dumps(model.fit(CODED, Y, SITE)))
+    assert model.miscoded_["age"].tolist() == list(range(0, N, 20))
+    assert np.abs(model.predict(X, **labels) - clean.predict(X, **labels)).mean() < 0.1
+    assert np.abs(model.predict(CODED, **labels) - Y).max() < 4
+
+
+def test_a_code_does_not_reach_the_imputed_cells():
+    table = CODED.assign(age=CODED["age"].where(np.arange(N) % 7 != 3))
+    model = SmoothedQuantileRegressor(missing="impute").fit(table, Y)
+    gaps = table["age"].isna()
+    assert model.coef_[0] == pytest.approx(0.5, abs=0.06)
+    assert abs(np.median((Y - model.predict(table))[gaps])) < 0.4
+    assert abs(model.coef_[-1]) < 0.5  # the mark has no wild fill to undo
+
+
+def test_a_long_tail_under_a_logarithm_is_no_code():
+    table = X.assign(dose=X["dose"].where(np.arange(N) % 40 > 0, 500))
+    y = Y + np.log(table["dose"])
+    assert (
+        not SmoothedQuantileRegressor(formula="age + zone + log(dose)").fit(table, y).miscoded_
+    )
+
+
+def test_a_given_alpha_leaves_codes_as_they_are():
+    assert not SmoothedQuantileRegressor(formula="log(age)", alpha=0.01).fit(CODED, Y).miscoded_
+
+
+def test_a_far_domain_is_imputed_near_its_own_mean():
+    age = (X["age"] + 300 * (SITE == "ours")).where(np.arange(N) % 5 > 0)
+    _, matrix = learn_encoding(pd.DataFrame({"age": age}), SITE, "ours", missing="impute")
+    assert matrix.columns(np.array([0]))[0, 0] == pytest.approx(age[:120].mean(), abs=0.05)
+
+
+def test_a_flag_for_a_columns_own_tail_is_refused():
+    with pytest.raises(ValueError, match="depend on the other rows"):
+        SmoothedQuantileRegressor(formula="age + I(dose > dose.quantile(0.998))").fit(X, Y)

@@ -466,3 +466,19 @@ def test_levels_that_are_spelt_differently_are_refused():
     spelt = OTHER[0].replace({"F": "female", "M": "male"})
     with pytest.raises(ValueError, match="codes 'sex' as"):
         TransferQuantileRegressor(summaries={"s": summarize_source(spelt, OTHER[1])}).fit(*OWN)
+
+
+@pytest.mark.parametrize("recorded", [4, 200])
+@pytest.mark.parametrize("column", ["age", "ward"])
+def test_a_site_that_seldom_records_a_variable_is_used_but_not_compared(recorded, column):
+    X = OTHER[0].assign(**{column: OTHER[0][column].where(np.arange(2000) < recorded)})
+    summaries = {
+        "gappy": summarize_source(X, OTHER[1], missing="impute"),
+        "whole": summarize_source(*patients(500, 3)),
+    }
+    model = TransferQuantileRegressor(summaries=summaries).fit(*OWN)
+    try:
+        outcome = wald_test(model, *OWN, of="contrast").note
+    except ValueError as refusal:  # so few cells that the summary does not have the variable
+        outcome = str(refusal)
+    assert "'gappy'" in outcome and f"['{column}']" in outcome

@@ -221,7 +221,7 @@ class ConformalIntervalRegressor(RegressorMixin, BaseEstimator):  # type: ignore
         target = getattr(self.estimator, "target", None)
         folding = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
         domains = None if self._by_domain else sample_domain
-        encoding, matrix = self.estimator._encode(X, domains, target, sample_weight)
+        encoding, matrix = self.estimator._encode(X, y, domains, target, sample_weight)
         sample, labels = make_domains(
             X, y, domains, target, sample_weight=sample_weight, matrix=matrix, **folding
         )

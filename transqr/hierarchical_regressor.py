@@ -199,7 +199,7 @@ class HierarchicalQuantileRegressor(LinearQuantileModel):
         require_flag("nonlinear", self.nonlinear)
         first = _first_label(sample_domain, sample_weight)
         encoding, matrix = self._encode(
-            X, sample_domain, first, sample_weight, every_domain=True
+            X, y, sample_domain, first, sample_weight, every_domain=True
         )
         rows = {"sample_weight": sample_weight, "groups": groups, "matrix": matrix}
         sample, labels = make_domains(X, y, sample_domain, first, cv=None, **rows)

@@ -7,6 +7,7 @@ __all__ = ['LinearQuantileModel', 'SmoothedQuantileRegressor']
 
 # %% ../nbs/05_regressor.ipynb #8f1e95eb
 from dataclasses import fields
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.jit import Floats, Indices
 from ._core.parallel import serial_blas
+from .frames.codes import Encoded, learn_without_codes
 from .frames.encoding import Encoding
 from .frames.learning import encoded_settings, learn_encoding, recorded_columns
 from .inference.summary import Outline, Summary, outline, summarise
@@ -85,25 +87,30 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _encode(
         self,
         X: Any,
+        y: Any,
         sample_domain: Any,
         target: Any,
         sample_weight: Any,
         every_domain: bool = False,
-    ) -> tuple[Encoding, Matrix] | tuple[None, None]:
+    ) -> Encoded:
         summaries = check_summaries(getattr(self, "summaries", None)).values()
         sites = [summary.columns for summary in summaries if summary.moments]
-        return learn_encoding(
-            X,
-            sample_domain,
-            target,
-            sample_weight,
+        alpha = getattr(self, "alpha", "auto")
+        learn = partial(
+            learn_encoding,
+            sample_domain=sample_domain,
+            target=target,
+            sample_weight=sample_weight,
             formula=self.formula,
             missing=self.missing,
             intercept=getattr(self, "fit_intercept", True),
-            penalised=not (is_number(alpha := getattr(self, "alpha", None)) and alpha == 0),
+            penalised=not (is_number(alpha) and alpha == 0),
             every_domain=every_domain,
             sites=sites if summaries else None,
         )
+        if Settings(alpha=alpha).alpha_is_given:
+            return learn(X)
+        return learn_without_codes(learn, X, y, sample_domain, target, sample_weight)
 
     def _store(
         self,
@@ -120,6 +127,7 @@ class LinearQuantileModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._encoding = encoding
         names = feature_names(X, self.n_features_in_, self)
         self.miscoded_ = {names[column]: rows for column, rows in cleaned.rows.items()}
+        self.miscoded_ |= encoding.miscoded if encoding else {}
         for name, first in by_quantile[0].items():
             values = [results[name] for results in by_quantile]
             stacked = (
@@ -314,7 +322,7 @@ class SmoothedQuantileRegressor(LinearQuantileModel):
         rule = self.alpha if isinstance(self.alpha, str) else None
         cv = None if is_number(self.alpha) or rule in ("pivotal", "bic") else self.cv
         folds = {"cv": cv, "groups": groups, "random_state": settings.random_state}
-        encoding, matrix = self._encode(X, None, None, sample_weight)
+        encoding, matrix = self._encode(X, y, None, None, sample_weight)
         settings = encoded_settings(encoding, settings, vars(self))
         sample = make_sample(X, y, sample_weight=sample_weight, matrix=matrix, **folds)
         warn_if_thin(sample, quantiles)

@@ -7,6 +7,7 @@ __all__ = ['MOST_TESTED_CELLS', 'summarize_source']
 
 # %% ../nbs/13_summarize.ipynb #ea13947a
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from numpy.typing import ArrayLike
 
 from ._core.jit import Floats
 from ._core.parallel import serial_blas
+from .frames.codes import learn_without_codes
 from .frames.columns import as_frame
 from .frames.encoding import Encoding
+from .frames.factors import MISSING
 from .frames.learning import learn_encoding, recorded_columns
 from .inference.estimates import Request, estimate_domain
 from .matrix.joined import Widened
@@ -32,8 +35,27 @@ from .tables import naming_columns
 from .tuning.miscoded import set_aside_miscoded
 from .tuning.workspace import Workspace
 from .validation import make_sample
+from .vectors import check_labels, check_weights
 
 # %% ../nbs/13_summarize.ipynb #7ef9f8f4
+def _without_rarely_recorded(X: Any, sample_weight: Any, groups: Any, limits: Limits) -> Any:
+    """Blank each column that too few people have a value of, since imputing would spread theirs."""
+    frame = as_frame(X)
+    n = len(frame)
+    people = np.arange(n)
+    if groups is not None:
+        labels = pd.factorize(check_labels(groups, "groups", n))[0]
+        people = np.where(labels < 0, n + people, labels)
+    recorded = frame.notna().to_numpy() & (check_weights(sample_weight, n) > 0)[:, None]
+    counts = pd.DataFrame(recorded).groupby(people).any().sum().to_numpy()
+    rare = (counts > 0) & (counts < limits.min_rows) & ~recorded.all(axis=0)
+    if not rare.any():
+        return X
+    frame = frame.copy()
+    frame[frame.columns[rare]] = np.nan
+    return frame if hasattr(X, "columns") else frame.to_numpy()
+
+
 def _require_common_references(
     X: Any, encoding: Encoding, schema: Schema, sample: Sample, limits: Limits
 ) -> None:
@@ -47,6 +69,15 @@ def _require_common_references(
                     "too few rows have for the summary to name it. State a common level, as in "
                     f"C({column}, contr.treatment('level')), in the formula at every site."
                 )
+
+
+def _adjusted_for(X: Any, encoding: Encoding, released: pd.Index, n: int) -> tuple[str, ...]:
+    """The terms, less those that are mostly missing without a released mark to say so."""
+    mostly = encoding.gaps.index[encoding.gaps["cells"] > n / 2]
+    marks = {name: [f"{name}[missing]", f"{name}[{MISSING}]"] for name in mostly}
+    unmarked = [name for name in mostly if not released.isin(marks[name]).any()]
+    encoding = encoding.without(np.flatnonzero(encoding.made_from(unmarked)))
+    return Schema.of(X, len(encoding.names), encoding).terms
 
 
 def _with_both_levels(sample: Sample, schema: Schema) -> tuple[Sample, pd.Index]:
@@ -131,7 +162,7 @@ def summarize_source(
         Labels of rows that belong to one person. The limits then count people, and the
         standard errors are cluster-robust.
     min_rows : int
-        A column that varies in fewer rows is left out. So are rows that a column, or a
+        A column that varies, or is recorded, in fewer rows is left out. So are rows that a column, or a
         combination of columns, would single out in a set smaller than this.
     rows_per_direction : int
         With fewer rows than this for each column, the columns are reduced to fewer directions.
@@ -153,9 +184,12 @@ def summarize_source(
     ['north']
     """
     quantiles, limits = check_quantiles(quantile), Limits(min_rows, rows_per_direction)
-    encoding, matrix = learn_encoding(
-        X, None, None, sample_weight, formula=formula, missing=missing, sites=[]
+    if missing == "impute":
+        X = _without_rarely_recorded(X, sample_weight, groups, limits)
+    learn = partial(
+        learn_encoding, sample_weight=sample_weight, formula=formula, missing=missing, sites=[]
     )
+    encoding, matrix = learn_without_codes(learn, X, y, None, None, sample_weight)
     require_fixed_terms(X, encoding)
     sample = make_sample(
         X, y, sample_weight=sample_weight, groups=groups, cv=None, matrix=matrix
@@ -170,7 +204,9 @@ def summarize_source(
     slopes, std_err = _own_slopes(released, names, schema, quantiles)
     return SourceSummary(
         columns=tuple(names[released.columns]),
-        terms=schema.terms,
+        terms=_adjusted_for(X, encoding, names[released.columns], sample.y.size)
+        if encoding
+        else schema.terms,
         width=len(schema.variables) * schema.unnamed,
         rows=round(released.sample.independent_size()),
         quantiles=quantiles,

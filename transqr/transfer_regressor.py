@@ -191,7 +191,7 @@ n_jobs, verbose, random_state
         settings, quantiles = self._settings(X, stepwise=True)
         require_choice("method", self.method, METHODS)
         options = {"cv": self.cv, "groups": groups, "random_state": settings.random_state}
-        encoding, matrix = self._encode(X, sample_domain, self.target, sample_weight)
+        encoding, matrix = self._encode(X, y, sample_domain, self.target, sample_weight)
         settings = encoded_settings(encoding, settings, vars(self))
         sample, labels = make_domains(
             X,

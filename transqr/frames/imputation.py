@@ -38,7 +38,7 @@ def _choose_columns(centred: Floats) -> tuple[Indices, Indices]:
     return modelled, np.argsort(-evidence, kind="stable")[: min(count, MOST_PREDICTORS)]
 
 # %% ../../nbs/frames/03_imputation.ipynb #c1157ac4
-PRIOR_ROWS = 3  # what the overall mean counts for in a domain's
+PRIOR_ROWS = 3  # what the overall mean counts for in a domain's, if the two agree
 
 
 def _domain_means(values: Floats, weights: Floats, domains: Indices) -> Floats:
@@ -47,7 +47,12 @@ def _domain_means(values: Floats, weights: Floats, domains: Indices) -> Floats:
     counts = pd.DataFrame(counted).groupby(domains).sum().to_numpy()
     sums = pd.DataFrame(counted * values).groupby(domains).sum().to_numpy()
     overall = sums.sum(axis=0) / np.where(counts.any(axis=0), counts.sum(axis=0), 1)
-    return np.vstack([(sums + PRIOR_ROWS * overall) / (counts + PRIOR_ROWS), overall])
+    own = np.where(counts > 0, sums, overall) / np.where(counts > 0, counts, 1)
+    squares = np.nansum(counted * (values - own[domains]) ** 2, axis=0)
+    within = squares / np.maximum(np.maximum(counts - 1, 0).sum(axis=0), 1)
+    gaps = (own - overall) ** 2 / np.where(within > 0, within, np.inf)
+    prior = 1 / (1 / PRIOR_ROWS + np.maximum(gaps - 1 / np.maximum(counts, 1), 0))
+    return np.vstack([(sums + prior * overall) / (counts + prior), overall])
 
 
 def _regressions() -> Any:

@@ -80,7 +80,9 @@ def _require_row_by_row(
 ) -> None:
     same = np.ones(len(whole.names), bool)
     size = np.zeros(same.size)
-    for rows in _subsets(read_numbers(frame, encoding.inputs.numeric)):
+    ends = np.cumsum(whole.sizes)
+    single = as_dense(whole.values[:, ends[np.equal(whole.sizes, 1)] - 1])  # such as a flag
+    for rows in _subsets(np.hstack([read_numbers(frame, encoding.inputs.numeric), single])):
         together = as_dense(whole.values[rows])
         apart = as_dense(encoding.columns(frame.iloc[rows], domains[rows], True).values)
         size = np.maximum(size, np.abs(np.nan_to_num(together)).max(axis=0))

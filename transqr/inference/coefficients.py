@@ -153,7 +153,7 @@ def coefficient_table(
         intercept's is not adjusted.
         ``spread``, with ``of="shared"``: the SD of the true slopes between domains.
         ``note``: why an estimate is missing, an interval unbounded, or a borrowed one rests
-        on one side alone; or which sources were left out for lacking a variable. Otherwise empty.
+        on one side alone; or which sources were left out for their gaps. Otherwise empty.
         ``term``, with factors, a formula or imputation: the term that the slope belongs to.
 
     Examples

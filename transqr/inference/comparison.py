@@ -173,7 +173,7 @@ def compare_transfer(
     model = TransferQuantileRegressor(quantile, **options)
     settings, quantiles = model._settings(X, stepwise=True)
     folding = {"cv": model.cv, "random_state": settings.random_state}
-    encoding, matrix = model._encode(X, sample_domain, target, sample_weight)
+    encoding, matrix = model._encode(X, y, sample_domain, target, sample_weight)
     sample, labels = make_domains(
         X,
         y,
@@ -206,7 +206,7 @@ def compare_transfer(
         learnt = None
         if encoding:
             weights = np.bincount(training.origin, training.weights, np.size(y))
-            learnt, matrix = model._encode(X, sample_domain, target, weights)
+            learnt, matrix = model._encode(X, y, sample_domain, target, weights)
             assert learnt and matrix
             training = replace(training, matrix=matrix.take(training.origin))
             tested = learnt.matrix(as_frame(X).iloc[own.origin[rows]], strict=False)

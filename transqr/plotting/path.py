@@ -80,7 +80,7 @@ def plot_path(
     options = {k: v for k, v in model.get_params().items() if k not in ("alpha", "cv")}
     options |= {"alphas": curve["alpha"], "bandwidth": model.bandwidth_}
     names, sds = names_and_sds(X, model)
-    if model._codes.values:
+    if model._codes.values or (model._encoding and model._encoding.codes):
         mended = model._codes.replace_in(check_new_rows(model, X))
         X = mended.columns(np.arange(len(names))).T
         options |= {"formula": None} | column_options(model._encoding, options)

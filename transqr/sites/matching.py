@@ -43,9 +43,8 @@ class Schema:
     @property
     def terms(self) -> tuple[str, ...]:
         """Those that the rows give values to."""
-        return terms_of(
-            np.delete(np.array(self.names, object)[: len(self.names) - self.marks], self.zeroed)
-        )
+        kept = np.setdiff1d(np.arange(len(self.names) - self.marks), self.zeroed)
+        return terms_of(self.names[j] for j in kept)
 
     @classmethod
     def of(cls, X: Any, p: int, encoding: Encoding | None) -> Self:
@@ -171,7 +170,7 @@ def _require_same_names(summary: SourceSummary, schema: Schema) -> None:
             raise ValueError(
                 f"it has the column {name!r} where the model has {near!r}. Rename one"
             )
-        if term_of(name) in unmet:
+        if term_of(name) in unmet and not name.endswith("[missing]"):
             own = sorted(other for other in ours if term_of(other) == term_of(name))
             raise ValueError(
                 f"it codes {term_of(name)!r} as {name!r}, and has none of the model's "
