@@ -220,6 +220,8 @@ def main():
     choice.add_argument("--save", action="store_true", help="replace the stored results")
     arguments = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    # Arrow's own allocator reserves 1 GB for pandas' first text, and RLIMIT_DATA counts that.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     records = []
     for record in run(arguments.match):
         records.append(record)
