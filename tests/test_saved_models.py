@@ -5,6 +5,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from saved.make import answers, fit_models, table
@@ -16,7 +17,10 @@ FOLDER = Path(__file__).parent / "saved" / "version_1"
 X, y, DOMAIN = table()
 ANSWERS = dict(np.load(FOLDER / "answers.npz"))
 TRANSFERS = [name for name in ANSWERS if name.startswith("transfer")]
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.skipif(pd.__version__[0] == "2", reason="pandas 2 cannot read pandas 3's text"),
+]
 
 
 def load(name):

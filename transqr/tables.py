@@ -191,7 +191,8 @@ def naming_columns(X: Any) -> Iterator[None]:
 def remember_columns(model: Any, X: Any) -> None:
     """Set the model's `n_features_in_` and `feature_names_in_`, for `check_new_rows`."""
     validate_data(model, X, skip_check_array=True)
-    model._columns = X.columns if isinstance(X, pd.DataFrame) else None
+    names = _column_names(X)
+    model._columns = pd.Index(names, tupleize_cols=False) if names else None
 
 
 def _require_same_columns(model: Any, X: Any) -> None:
@@ -199,9 +200,8 @@ def _require_same_columns(model: Any, X: Any) -> None:
         validate_data(model, X, reset=False, skip_check_array=True)
     except ValueError as error:
         raise ValueError(f"{str(error).rstrip()}\n{HOW_TO}") from None
-    if isinstance(X, pd.DataFrame) and model._columns is not None:
+    if (given := _column_names(X)) and model._columns is not None:
         seen = model._columns.tolist()
-        given = X.columns.tolist()
         if seen != given and set(seen) & set(given):
             raise ValueError(
                 f"X has the columns {abridged(given)}, but must have {abridged(seen)}, in the same "
